@@ -1,0 +1,83 @@
+"""Restate the ops of a legacy ProgramDesc in PIR's vocabulary, so that each mapper is written once.
+
+`rows` has the notation, and the other modules a table each. Nothing is dropped unless it is known to
+have no effect: other attributes reach the mapper, and other slots make the op a refusal.
+"""
+
+import re
+from typing import Any
+
+from paddle2onnx_py.parser.legacy_ops import detection, linalg, math, nn, quantize, tensor
+from paddle2onnx_py.parser.legacy_ops.rows import LegacyOp, Rule, is_tensor
+from paddle2onnx_py.program import Op
+
+__all__ = ["BOOKKEEPING", "RULES", "LegacyOp", "translate"]
+
+RULES: dict[str, Rule] = (
+    math.RULES | tensor.RULES | nn.RULES | linalg.RULES | detection.RULES | quantize.RULES
+)
+
+# Attributes that never change a result.
+BOOKKEEPING = frozenset({
+    # The framework's records.
+    "op_callstack", "op_device", "op_namescope", "op_role", "op_role_var", "stop_gradient", "struct_name",
+    # The choice of device and kernel.
+    "exhaustive_search", "force_cpu", "mkldnn_data_type", "place_type", "use_addto", "use_cudnn",
+    "use_mkldnn", "use_onednn", "use_quantizer", "workspace_size_MB", "x_data_format", "y_data_format",
+    # Notes that calibration leaves for deployment tools.
+    "activation_bits", "out_threshold", "quantization_type", "skip_quant", "weight_bits", "with_quant_attr",
+})  # fmt: skip
+
+_CALIBRATED_RANGE = re.compile(r"[A-Za-z]+\d+_threshold")  # of one slot's tensor, as in Filter0_threshold
+
+# What oneDNN and the fusion passes can fold into an op, at the values that say they did not.
+_UNFUSED: dict[str, Any] = {
+    "Scale_in": 1.0, "Scale_in_eltwise": 1.0, "Scale_out": 1.0, "Scale_weights": [1.0],
+    "Scale_x": 1.0, "Scale_y": 1.0, "scale_out": 1.0, "scale_x": 1.0, "scale_y": [1.0],
+    "force_fp32_output": False, "fuse_activation": "", "fuse_alpha": 0.0, "fuse_beta": 0.0,
+    "fuse_brelu": False, "fuse_brelu_threshold": 6.0, "fuse_relu": False, "fuse_with_relu": False,
+    "fuse_relu_before_depthwise_conv": False, "fuse_residual_connection": False,
+    "fused_reshape_Out": [], "fused_reshape_X": [], "fused_reshape_Y": [],
+    "fused_transpose_Out": [], "fused_transpose_X": [], "fused_transpose_Y": [],
+}  # fmt: skip
+
+
+def translate(op: LegacyOp) -> list[Op]:
+    """The ops that define `op`'s outputs. An op without a rule, such as a custom one, stays as it is."""
+    rule = RULES.get(op.type)
+    if rule is None:
+        return [_unchanged(op)]
+    attrs = {name: value for name, value in op.attrs.items() if not _is_idle(name, value)}
+    if "is_test" in attrs:
+        attrs["is_test"] = bool(attrs["is_test"])
+    rest = LegacyOp(op.type, dict(op.inputs), dict(op.outputs), attrs, op.version)
+    rest.outputs.pop("XShape", None)  # only gradients read it
+    ops = rule(rest)
+    unread = [f"input {slot}" for slot in rest.inputs] + [f"output {slot}" for slot in rest.outputs]
+    ops[0].unread += (*unread, *_tensor_attributes(ops))
+    return ops
+
+
+def _is_idle(name: str, value: Any) -> bool:
+    if name in _UNFUSED:
+        return bool(value == _UNFUSED[name])
+    return name in BOOKKEEPING or _CALIBRATED_RANGE.fullmatch(name) is not None
+
+
+def _tensor_attributes(ops: list[Op]) -> list[str]:
+    """Remove and describe the run-time attributes that did not become operands."""
+    found = [(op, name) for op in ops for name, value in op.attrs.items() if is_tensor(value)]
+    for op, name in found:
+        del op.attrs[name]
+    return [f"a tensor as attribute {name}" for _, name in found]
+
+
+def _unchanged(op: LegacyOp) -> Op:
+    unchanged = Op(
+        op.type,
+        [held[0] if len(held) == 1 else held for held in op.inputs.values()],
+        [held[0] if len(held) == 1 else held for held in op.outputs.values()],
+        {name: value for name, value in op.attrs.items() if name not in BOOKKEEPING},
+    )
+    unchanged.unread = tuple(_tensor_attributes([unchanged]))
+    return unchanged
