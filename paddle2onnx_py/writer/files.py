@@ -1,0 +1,78 @@
+"""Put finished files in place so that no failure, and no kill, costs an older one."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from paddle2onnx_py.errors import OutputError
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def check_target(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output that is not a file's name, or is one of `inputs` under any alias."""
+    with blaming(path):
+        real = Path(os.path.realpath(path))  # sees through "missing/../model.json" too
+        if not (folder := _nearest_existing(real.parent)).is_dir():
+            raise OutputError(f"cannot write {path}: {folder} is not a folder")
+        if not real.exists():
+            return
+        status = real.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise OutputError(f"cannot write {path}: it is a folder; name a file in it")
+        if not stat.S_ISREG(status.st_mode):
+            raise OutputError(f"cannot write {path}: it is not a regular file")
+        for source in inputs:
+            if source.exists() and os.path.samestat(status, source.stat()):
+                raise OutputError(f"cannot write {path}: that would overwrite the input {source}")
+
+
+def scratch_name() -> str:
+    return f".paddle2onnx-{os.urandom(6).hex()}"
+
+
+@contextmanager
+def staging(path: Path) -> Iterator[Path]:
+    """A scratch folder on `path`'s file system, gone afterwards.
+
+    Not `tempfile`'s: on Windows, files moved out of its folders stay private to their owner.
+    """
+    stage = _nearest_existing(Path(os.path.realpath(path.parent))) / f"{scratch_name()}.tmp"
+    try:
+        with blaming(path):
+            stage.mkdir()
+        yield stage
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+def move(staged: Path, path: Path) -> None:
+    with blaming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged.replace(path)
+
+
+def move_with_data(data: Path, data_path: Path, models: dict[Path, Path]) -> None:
+    """Move a data file, then each staged model that needs it to its target."""
+    is_new = not data_path.exists()
+    try:
+        move(data, data_path)
+        for staged, path in models.items():
+            move(staged, path)
+    except BaseException:
+        if is_new and not data.exists() and all(staged.exists() for staged in models):
+            data_path.unlink()
+        raise
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next((folder for folder in (path, *path.parents) if folder.exists()), path)
