@@ -1,0 +1,46 @@
+"""From a saved model's files to a `Program`. Nothing outside this package knows a file format."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from paddle2onnx_py.errors import ModelFileError
+from paddle2onnx_py.parser.contents import Content, explain, identify, reading
+from paddle2onnx_py.parser.layout import ModelFiles, StrPath, find_models, locate
+from paddle2onnx_py.parser.limits import MalformedError, check_program_size
+from paddle2onnx_py.parser.records import attach_weights
+from paddle2onnx_py.program import Program, Var
+
+__all__ = ["ModelFiles", "find_models", "locate", "read_program"]
+
+# What following a file's structure raises when the structure is not what Paddle writes.
+_STRUCTURE_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+def read_program(model: StrPath, params: StrPath | None = None, *, need_weights: bool = True) -> Program:
+    """Read the model that a folder, a program file or a path prefix names.
+
+    Without `need_weights`, the weights may be absent; their variables then have no `data`.
+    """
+    files = locate(model, params)
+    path = files.program
+    content = identify(path)
+    # Each reader is imported on demand, since only the legacy one needs protobuf.
+    if content is Content.PIR:
+        from paddle2onnx_py.parser.pir import read
+    elif content is Content.LEGACY:
+        from paddle2onnx_py.parser.legacy import read
+    else:
+        raise explain(path, content, "a Paddle program")
+
+    def attach(weights: list[Var]) -> list[Path]:
+        return attach_weights(weights, files, required=need_weights)
+
+    try:
+        with reading(path):
+            check_program_size(path.stat().st_size)
+            return read(path, attach)
+    except MalformedError as error:
+        raise ModelFileError(f"{path}: {error}") from error
+    except _STRUCTURE_ERRORS as error:
+        raise ModelFileError(f"{path}: the program is damaged ({type(error).__name__}: {error})") from error

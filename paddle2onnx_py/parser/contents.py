@@ -1,0 +1,79 @@
+"""What a file holds, judged by its first bytes."""
+
+import json
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum
+from pathlib import Path
+
+from paddle2onnx_py.errors import ModelFileError
+
+_HEAD_BYTES = 4096
+
+
+class Content(Enum):
+    """Each value completes "the file is ...", with advice for a user who expected something else."""
+
+    PIR = "a PIR program; were the program and the weights swapped?"
+    LEGACY = "a legacy program; were the program and the weights swapped?"
+    WEIGHTS = "a weights file; give the program (.json, .pdmodel or __model__) as the model"
+    EMPTY = "empty (0 bytes)"
+    LFS_POINTER = "a Git LFS pointer; fetch the real file with `git lfs pull`"
+    WEB_PAGE = "an HTML web page; download it again from its direct link"
+    ARCHIVE = "an archive; extract it first"
+    CHECKPOINT = "a training checkpoint; load it into its network and export that with paddle.jit.save"
+    LITE = "a Paddle Lite model; convert the inference model that it was made from"
+    CRLF_DAMAGED = "damaged by a change of line endings; copy it again in binary mode"
+    OTHER_JSON = "JSON of some other kind"
+    UNKNOWN = "damaged, or of some other kind"
+
+
+PROGRAMS = (Content.PIR, Content.LEGACY)
+
+_FIRST_BLOCK = rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00\x10"  # its length, index 0, and the parent's tag
+_SIGNATURES = {
+    Content.LEGACY: _FIRST_BLOCK,
+    Content.CRLF_DAMAGED: rb"\r" + _FIRST_BLOCK,
+    Content.WEIGHTS: rb"\0{4}[\0-\x08]\0{7}",
+    Content.LFS_POINTER: rb"version https://git-lfs",
+    Content.CHECKPOINT: rb"\x80[\x02-\x05]",
+    Content.LITE: rb"[\0-\x02]\0(v?\d+\.\d|[0-9a-f]{7}|develop|release)",
+    Content.ARCHIVE: rb"PK\x03\x04|\x1f\x8b|BZh|\xfd7zXZ|7z\xbc\xaf|Rar!|.{257}ustar",
+}
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Report a failure of the file system as a fault of `path`."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise ModelFileError(f"{path}: not found") from error
+    except OSError as error:
+        raise ModelFileError(f"{path}: {error.strerror}") from error
+
+
+def identify(path: Path) -> Content:
+    with reading(path):
+        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would block
+            raise ModelFileError(f"{path}: not a regular file")
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+    if not head:
+        return Content.EMPTY
+    for content, signature in _SIGNATURES.items():
+        if re.match(signature, head, re.DOTALL):
+            return content
+    text = head.decode(json.detect_encoding(head), "ignore").lstrip()
+    if text.startswith(("{", "[")):
+        is_pir = '"base_code"' in text or ('"program"' in text and '"regions"' in text)
+        return Content.PIR if is_pir else Content.OTHER_JSON
+    if text.startswith("<") and "html" in text.lower():
+        return Content.WEB_PAGE
+    return Content.UNKNOWN
+
+
+def explain(path: Path, content: Content, wanted: str) -> ModelFileError:
+    return ModelFileError(f"{path}: not {wanted}: the file is {content.value}")

@@ -1,0 +1,278 @@
+"""The reader of ProgramDesc, the protobuf format of Paddle 1 and 2."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from google.protobuf.message import DecodeError
+
+from paddle2onnx_py.errors import UnsupportedError
+from paddle2onnx_py.parser import legacy_ops
+from paddle2onnx_py.parser.legacy_schema import ProgramDesc, VarNames, VarType, decode_attr, decode_type
+from paddle2onnx_py.parser.limits import MalformedError, check_op_count, damaged
+from paddle2onnx_py.parser.names import Names, output_names
+from paddle2onnx_py.parser.scopes import Cell, Scopes
+from paddle2onnx_py.program import Block, Op, Operand, Program, Var, variables
+
+_Message: TypeAlias = Any
+_Attrs: TypeAlias = dict[str, Any]
+
+_NO_VARIABLE = "@EMPTY@"
+_UNDEFINED_FILLER = 1.77113e27  # what dynamic-to-static assigns to a variable that has no value yet
+_CALL_STACK = b"\n\x0cop_callstack"  # most of a file's bytes, and different for every op
+_LAYER_ATTRS = ("struct_name", "op_namescope")
+
+# Running statistics and random state, which an op writes back to its weights only in training.
+_STATE_SLOTS = frozenset(
+    {"MeanOut", "VarianceOut", "OutScale", "OutScales", "OutState", "OutAccum", "DropoutState"}
+)
+
+
+def read(path: Path, attach_weights: Callable[[list[Var]], list[Path]]) -> Program:
+    try:
+        desc = ProgramDesc.FromString(path.read_bytes())
+        check_op_count(sum(len(block.ops) for block in desc.blocks))
+        reader = _Reader(desc)
+        weight_paths = attach_weights(reader.weights)  # first, since translating an op may depend on them
+        main, names = reader.read_main()
+    except DecodeError as error:
+        raise MalformedError("the file is cut short or damaged: its protobuf does not parse") from error
+    return Program(main, names, reader.weights, "legacy", desc.version.number, path, weight_paths)
+
+
+class _Reader:
+    def __init__(self, desc: _Message) -> None:
+        self._blocks = desc.blocks
+        self._version = desc.version.number
+        self._names = Names()
+        self._scopes = Scopes(self._names)
+        self._types: dict[bytes, VarType] = {}
+        self._decoded_attrs: dict[bytes, tuple[str, Any]] = {}
+        self._entered: set[int] = set()
+        self._feeds: list[tuple[int, Var]] = []
+        self._fetches: list[tuple[int, str, Var]] = []
+        self._left_out: dict[Cell, str] = {}  # outputs that an op's translation does not compute
+        self._stored: dict[str, Cell] = {}
+        self._locals = [self._declare(block) for block in desc.blocks]
+        self._cells = dict(self._stored)  # what each name means in the block being read
+        self.weights = [cell.declared for cell in self._stored.values()]
+        self._structural: dict[str, Callable[[_Message, _Attrs], list[Op]]] = {
+            "feed": self._feed,
+            "fetch": self._fetch,
+            "while": self._while,
+            "conditional_block": self._conditional_block,
+            "conditional_block_infer": self._conditional_block,
+            "select_input": self._select_input,
+            "select_output": self._select_output,
+            "write_to_array": self._write_to_array,
+            "read_from_array": self._read_from_array,
+            "lod_array_length": self._array_length,
+            "tensor_array_to_tensor": self._array_to_tensor,
+            "assign_value": self._assign_value,
+        }
+
+    def read_main(self) -> tuple[Block, list[str]]:
+        """The main block, and the names of its results."""
+        self._read_block(0)
+        if not self._fetches:
+            raise MalformedError("the program has no outputs; save it with paddle.jit.save")
+        main = self._scopes.main
+        main.args = [value for _, value in sorted(self._feeds, key=lambda feed: feed[0])]
+        outputs = [(name, value) for _, name, value in sorted(self._fetches, key=lambda fetch: fetch[0])]
+        main.results = [value for _, value in outputs]
+        return main, output_names(outputs, [*main.args, *self.weights])
+
+    def _declare(self, block: _Message) -> list[Var]:
+        """Note the block's weights, which are global, and return its other variables."""
+        own = []
+        for saved in block.vars:
+            name, data = saved.name, saved.type
+            kind = self._types.get(data) or self._types.setdefault(data, decode_type(data))
+            declared = Var(name, kind.dtype, kind.shape, kind.is_list, None, name)
+            if not (saved.persistable and kind.storable):
+                own.append(declared)
+            elif name not in self._stored:
+                self._names.for_var(name)
+                self._stored[name] = Cell(declared, 0, declared)
+        return own
+
+    def _read_block(self, number: int) -> None:
+        if number in self._entered or not 0 <= number < len(self._blocks):
+            raise damaged(f"block {number} is missing, or is used twice")
+        self._entered.add(number)
+        cells, scopes = self._cells, self._scopes
+        own = {declared.name: Cell(declared, scopes.depth) for declared in self._locals[number]}
+        shadowed = {name: cells[name] for name in own if name in cells}
+        cells.update(own)
+        for index, saved in enumerate(self._blocks[number].ops):
+            saved_type = saved.type
+            attrs, layer = self._attributes(saved)
+            ops = self._structural.get(saved_type, self._translate)(saved, attrs)
+            for op in ops:
+                op.saved_type, op.saved_at = saved_type, (number, index)
+                op.layer = layer = layer or _layer_from_names(ops)
+                scopes.add(op)
+        for name in own:
+            del cells[name]
+        cells.update(shadowed)
+
+    def _attributes(self, saved: _Message) -> tuple[_Attrs, str]:
+        """An op's attributes, and its layer if one of them tells."""
+        attrs, layer, known = {}, "", self._decoded_attrs
+        for data in saved.attrs:
+            if (decoded := known.get(data)) is None:
+                if data.startswith(_CALL_STACK):
+                    continue
+                decoded = known[data] = decode_attr(data)
+            name, value = decoded
+            if name in _LAYER_ATTRS:
+                layer = layer or (value if value.strip("/") else "")
+            elif name in legacy_ops.BOOKKEEPING:
+                continue
+            elif type(value) is VarNames:
+                values = [self._read(name) for name in value.names]
+                attrs[name] = values if value.is_list else values[0]
+            else:
+                attrs[name] = value.copy() if type(value) is list else value
+        return attrs, layer
+
+    def _cell(self, name: str) -> Cell:
+        try:
+            return self._cells[name]
+        except KeyError:
+            raise damaged(f"the variable {name!r} is not declared") from None
+
+    def _read(self, name: str) -> Var:
+        cell = self._cell(name)
+        if cell.value is not None:
+            return cell.value
+        if cell in self._left_out:
+            raise UnsupportedError(f"the model uses {self._left_out[cell]}, which cannot be converted")
+        if cell.depth == self._scopes.depth and not cell.declared.is_list:
+            raise damaged(f"the variable {name!r} is read before anything writes it")
+        return self._scopes.read(cell)
+
+    def _write(self, name: str) -> Var:
+        cell = self._cell(name)
+        value = self._scopes.new_value(cell)
+        self._scopes.write(cell, value)
+        return value
+
+    def _translate(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        inputs, outputs, targets = {}, {}, []
+        for slot in saved.inputs:
+            if values := [self._read(name) for name in slot.vars[:] if name != _NO_VARIABLE]:
+                inputs[slot.name] = values
+        for slot in saved.outputs:
+            slot_name = slot.name
+            for name in slot.vars[:]:
+                if name != _NO_VARIABLE:
+                    cell = self._cell(name)
+                    value = self._scopes.new_value(cell)
+                    outputs.setdefault(slot_name, []).append(value)
+                    if not (slot_name in _STATE_SLOTS and name in self._stored):
+                        targets.append((cell, value, slot_name))
+        ops = legacy_ops.translate(legacy_ops.LegacyOp(saved.type, inputs, outputs, attrs, self._version))
+        defined = [value for op in ops for value in variables(op.outputs)]
+        for value in defined:
+            value.name = value.name or self._names.for_var(f"{saved.type}.part")
+        for cell, value, slot_name in targets:
+            if value in defined or value.data is not None:
+                self._scopes.write(cell, value)
+            else:
+                self._left_out[cell] = f"the output {slot_name} of {saved.type}"
+        return ops
+
+    def _input(self, saved: _Message, slot: str) -> Var:
+        return self._read(_only_name(saved, saved.inputs, slot))
+
+    def _output(self, saved: _Message, slot: str = "Out") -> Var:
+        return self._write(_only_name(saved, saved.outputs, slot))
+
+    def _feed(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        if self._scopes.depth:
+            raise damaged("an input is declared inside a nested block")
+        self._feeds.append((attrs["col"], self._output(saved)))
+        return []
+
+    def _fetch(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        if self._scopes.depth:
+            raise damaged("an output is declared inside a nested block")
+        name = _only_name(saved, saved.inputs, "X")
+        self._fetches.append((attrs["col"], name, self._read(name)))
+        return []
+
+    def _while(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        condition = _only_name(saved, saved.inputs, "Condition")
+        op = Op("while", [self._read(condition)], [])
+
+        def fill() -> None:
+            self._read_block(attrs["sub_block"])
+            self._scopes.block.results.append(self._read(condition))
+
+        self._scopes.close_loop(op, *self._scopes.nested(fill))
+        return [op]
+
+    def _conditional_block(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        op = Op("if", [self._input(saved, "Cond")], [])
+        if not attrs.get("is_scalar_condition"):
+            op.unread = ("is_scalar_condition=False",)
+        taken = self._scopes.nested(partial(self._read_block, attrs["sub_block"]))
+        self._scopes.close_branches(op, [taken, (Block(), {})])
+        return [op]
+
+    def _select_input(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        # The block that would write a choice may have been pruned, so a choice can be undefined.
+        choices = [self._scopes.read(self._cell(name)) for name in _names(saved.inputs, "X")]
+        return [Op("select_input", [choices, self._input(saved, "Mask")], [self._output(saved)])]
+
+    def _select_output(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        """The outputs that the mask passes over stay undefined, so they may as well get the value too."""
+        value, names = self._input(saved, "X"), _names(saved.outputs, "Out")
+        unread = tuple(f"the earlier value of {name}" for name in names if self._cell(name).value)
+        return [Op("assign", [value], [self._write(name)], unread=unread) for name in names]
+
+    def _write_to_array(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        operands: list[Operand] = [self._read(_only_name(saved, saved.outputs, "Out"))]
+        operands += [self._input(saved, "X"), self._input(saved, "I")]
+        return [Op("array_write", operands, [self._output(saved)])]
+
+    def _read_from_array(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        return [Op("array_read", [self._input(saved, "X"), self._input(saved, "I")], [self._output(saved)])]
+
+    def _array_length(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        return [Op("array_length", [self._input(saved, "X")], [self._output(saved)])]
+
+    def _array_to_tensor(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        array = self._input(saved, "X")
+        outputs: list[Operand] = [self._output(saved), *map(self._write, _names(saved.outputs, "OutIndex"))]
+        attrs = {"axis": attrs.get("axis", 0), "use_stack": bool(attrs.get("use_stack"))}
+        return [Op("array_to_tensor", [array], outputs, attrs)]
+
+    def _assign_value(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        values = attrs.get("values") or attrs.get("fp32_values") or ()
+        if len(values) == 1 and math.isclose(abs(values[0]), _UNDEFINED_FILLER, rel_tol=1e-7):
+            return [Op("undefined", [], [self._output(saved)])]
+        return self._translate(saved, attrs)
+
+
+def _names(slots: _Message, wanted: str) -> list[str]:
+    return [name for slot in slots if slot.name == wanted for name in slot.vars]
+
+
+def _only_name(saved: _Message, slots: _Message, wanted: str) -> str:
+    names = _names(slots, wanted)
+    if len(names) != 1:
+        raise damaged(f"a {saved.type} op has {len(names)} variables as its {wanted}, not one")
+    return names[0]
+
+
+def _layer_from_names(ops: list[Op]) -> str:
+    """Paddle names a layer's weights and results after it: conv2d_3.w_0, conv2d_3.tmp_0."""
+    weights = (value for op in ops for value in variables(op.inputs) if value.data is not None and value.name)
+    named = next(weights, None) or next(variables(ops[-1].outputs), None)
+    return named.name.rpartition(".")[0] or named.name if named else ""

@@ -1,0 +1,41 @@
+"""Unique, repeatable names for a program's ops, variables and outputs."""
+
+from collections.abc import Iterable
+
+from paddle2onnx_py.program import Var
+
+
+class Names:
+    def __init__(self) -> None:
+        self._op_counts: dict[str, int] = {}
+        self._uses: dict[str, int] = {}
+
+    def for_op(self, op_type: str) -> str:
+        count = self._op_counts.get(op_type, 0)
+        self._op_counts[op_type] = count + 1
+        return f"{op_type}_{count}"
+
+    def for_var(self, wanted: str) -> str:
+        """`wanted` the first time, and then `wanted@1`, `wanted@2` and so on."""
+        name = wanted
+        while name in self._uses:
+            self._uses[wanted] += 1
+            name = f"{wanted}@{self._uses[wanted]}"
+        self._uses[name] = 0
+        return name
+
+
+def output_names(outputs: list[tuple[str, Var]], sources: Iterable[Var]) -> list[str]:
+    """The saved names, with a suffix where an input, a weight or an earlier output means another value."""
+    meanings = {source.name: source for source in sources}
+    saved_names = {name for name, _ in outputs}
+    suffixes: dict[str, int] = {}
+    names = []
+    for saved, value in outputs:
+        name = saved
+        while meanings.get(name, value) is not value or (name != saved and name in saved_names):
+            suffixes[saved] = suffixes.get(saved, 0) + 1
+            name = f"{saved}_{suffixes[saved]}"
+        meanings[name] = value
+        names.append(name)
+    return names

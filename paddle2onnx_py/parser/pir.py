@@ -1,0 +1,290 @@
+"""The reader of PIR JSON, which Paddle 3 saves."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+from paddle2onnx_py.parser.limits import MalformedError, check_op_count, damaged, too_deep
+from paddle2onnx_py.parser.names import Names, output_names
+from paddle2onnx_py.parser.pir_values import Json, attributes, declare
+from paddle2onnx_py.parser.scopes import Cell, Scopes, Writes
+from paddle2onnx_py.program import Block, Op, Operand, Program, Var
+
+NEWEST_VERSION = 4
+
+_Binding: TypeAlias = Cell | list[Cell] | None
+
+_SOURCES = ("p", "1.data", "1.feed")
+
+# The operand that an op's first result overwrites, where that is not "the first, if the name ends in _".
+_OVERWRITTEN_OPERAND = {
+    "1.array_pop": 0,
+    "1.assign_out_": 1,
+    # These overwrite only running statistics or random state, which inference does not read back.
+    "1.batch_norm_": None,
+    "1.sync_batch_norm_": None,
+    "1.fused_batch_norm_act_": None,
+    "1.rnn_": None,
+    "1.quantize_linear_": None,
+    "1.dequantize_linear_": None,
+    "1.moving_average_abs_max_scale_": None,
+    "1.fake_quantize_range_abs_max_": None,
+    "1.fake_quantize_moving_average_abs_max_": None,
+    "1.fake_quantize_dequantize_moving_average_abs_max_": None,
+}
+
+
+def read(path: Path, attach_weights: Callable[[list[Var]], list[Path]]) -> Program:
+    document = _parse(path.read_bytes())
+    if document["base_code"]["magic"] != "pir":
+        raise MalformedError("not a Paddle program: its base_code is not PIR's")
+    version = document["base_code"]["version"]
+    if version not in range(NEWEST_VERSION + 1):
+        raise MalformedError(
+            f"the program is of PIR version {version}, and this release reads up to {NEWEST_VERSION}"
+        )
+    reader = _Reader(version)
+    main = reader.read_main(_only_block(document["program"]["regions"][0]))
+    names = output_names(reader.outputs(), [*main.args, *reader.weights])
+    return Program(main, names, reader.weights, "pir", version, path, attach_weights(reader.weights))
+
+
+def _parse(data: bytes) -> Json:
+    check_op_count(data.count(b'"O":'))
+    try:
+        return json.loads(data)
+    except RecursionError:
+        raise too_deep() from None
+    except json.JSONDecodeError as error:
+        if error.doc.count("{") > error.doc.count("}"):
+            raise MalformedError("the file is cut short: its JSON is incomplete") from error
+        raise damaged(f"its JSON is invalid at line {error.lineno}, column {error.colno}") from error
+
+
+def _only_block(region: Json) -> Json:
+    (block,) = region["blocks"] or [{"args": [], "ops": []}]
+    return block
+
+
+class _Reader:
+    def __init__(self, version: int) -> None:
+        self.weights: list[Var] = []
+        self._version = version
+        self._names = Names()
+        self._scopes = Scopes(self._names)
+        self._bindings: dict[int, _Binding] = {0: None}  # by id; ids that share storage share a cell
+        self._fetches: list[tuple[int, str, Var]] = []
+        self._block_count = 0
+        self._kinds: dict[str, tuple[str, int | None]] = {}
+        self._structural: dict[str, Callable[[Json], None]] = {
+            "0.combine": self._combine,
+            "0.split": self._split,
+            "0.slice": self._slice,
+            "0.shadow_output": lambda _: None,
+            "1.fetch": self._fetch,
+            "2.yield": self._yield,
+            **dict.fromkeys(_SOURCES, self._skip_source),
+        }
+
+    def read_main(self, block: Json) -> Block:
+        self._declare_sources(block["ops"])
+        self._read_block(block)
+        if not self._fetches:
+            raise MalformedError("the program has no outputs; save it with paddle.jit.save")
+        self._fetches.sort(key=lambda fetch: fetch[0])
+        self._scopes.main.results = [value for _, _, value in self._fetches]
+        return self._scopes.main
+
+    def outputs(self) -> list[tuple[str, Var]]:
+        return [(name, value) for _, name, value in self._fetches]
+
+    def _declare_sources(self, ops: list[Json]) -> None:
+        """Inputs and weights come first, so that no made-up name takes one of theirs."""
+        cells: dict[str, _Binding] = {}
+        for saved in ops:
+            if saved["#"] not in _SOURCES:
+                continue
+            if saved["#"] == "p":
+                name, result = _text(saved["A"][3]), saved["O"]
+                stored = saved["OA"][0] if "OA" in saved else not name.endswith("non_persistable")
+                group = self.weights if stored else None
+            else:
+                name, (result,) = _text(attributes(saved["A"])["name"]), saved["O"]
+                group = self.weights if _is_persistable(saved) else self._scopes.main.args
+            if group is not None and name not in cells:
+                value = declare(self._names.for_var(name), result["TT"], result["%"])
+                cells[name] = Cell(value, 0, value)
+                group.append(value)
+            self._bind(result["%"], cells.get(name))
+
+    def _skip_source(self, saved: Json) -> None:
+        if self._scopes.depth:
+            raise damaged("an input or a weight is declared inside a nested block")
+
+    def _read_block(self, block: Json) -> None:
+        number, self._block_count = self._block_count, self._block_count + 1
+        structural = self._structural
+        for index, saved in enumerate(block["ops"]):
+            if saved["#"] in structural:
+                structural[saved["#"]](saved)
+            else:
+                self._read_op(saved, (number, index))
+
+    def _read_op(self, saved: Json, position: tuple[int, int]) -> None:
+        tag = saved["#"]
+        op_type, overwritten = self._kinds.get(tag) or self._kinds.setdefault(tag, _kind(tag))
+        attrs = attributes(saved["A"])
+        layer = _text(attrs.pop("struct_name", ""))
+        name = self._names.for_op(op_type)
+        op = Op(op_type, self._operands(saved), [], attrs, (), name, layer, tag[2:], position)
+        if "regions" in saved:
+            self._read_control_flow(op, saved)
+        else:
+            self._define_results(op, saved["O"])
+            if overwritten is not None and op.outputs and overwritten < len(op.inputs):
+                self._overwrite(saved["I"][overwritten]["%"], saved["O"][0]["%"])
+            if self._version >= 4 and op_type.endswith("_interp"):
+                attrs["double_scale"] = True  # the output size is worked out in float64 from this version on
+            elif op_type == "select_input":
+                op.inputs = [_tensors(op.inputs[1:]), op.inputs[0]]
+        self._scopes.block.ops.append(op)
+
+    def _operands(self, saved: Json) -> list[Operand]:
+        operands: list[Operand] = []
+        for operand in saved["I"]:
+            bound = self._lookup(operand["%"])
+            if isinstance(bound, Cell):
+                operands.append(bound.value)
+            else:
+                operands.append(None if bound is None else [self._scopes.read(cell) for cell in bound])
+        return operands
+
+    def _define_results(self, op: Op, results: list[Json]) -> None:
+        for position, result in enumerate(results):
+            value_id, declared = result["%"], result["TT"]
+            name = f"{op.name}.{position}" if position else op.name
+            if not value_id or declared["#"] == "NULL":
+                self._bindings.setdefault(value_id, None)
+                op.outputs.append(None)
+            elif declared["#"] == "0.t_vec":
+                cells = [
+                    self._new_cell(f"{name}.{i}", item, value_id) for i, item in enumerate(declared["D"])
+                ]
+                self._bind(value_id, cells)
+                op.outputs.append([cell.declared for cell in cells])
+            else:
+                cell = self._new_cell(name, declared, value_id)
+                self._bind(value_id, cell)
+                op.outputs.append(cell.declared)
+
+    def _new_cell(self, name: str, declared: Json, value_id: int) -> Cell:
+        value = declare(self._names.for_var(name), declared, value_id)
+        return Cell(value, self._scopes.depth, value)
+
+    def _overwrite(self, operand_id: int, result_id: int) -> None:
+        """From here on both ids mean one storage, which holds the result."""
+        target, result = self._bindings[operand_id], self._bindings[result_id]
+        if target is None or result is None:
+            return
+        for cell, source in zip(_cells(target), _cells(result), strict=True):
+            self._scopes.write(cell, source.declared)
+        self._bindings[result_id] = target
+
+    def _read_control_flow(self, op: Op, saved: Json) -> None:
+        arms = [self._read_nested(op, _only_block(region)) for region in saved["regions"]]
+        self._define_results(op, saved["O"])
+        if op.type == "while":
+            ((body, writes),) = arms
+            counts = {len(body.args), len(body.results) - 1, len(_tensors(op.inputs)) - 1}
+            if counts != {len(_tensors(op.outputs))}:
+                raise damaged(f"{op.name} and its body disagree on the number of values")
+            self._scopes.close_loop(op, body, writes)
+            return
+        if op.type == "if":
+            counts = {len(block.results) for block, _ in arms}
+            if len(_tensors(op.inputs)) != 1 or len(arms) != 2 or counts != {len(_tensors(op.outputs))}:
+                raise damaged(f"{op.name} and its branches disagree on the number of values")
+        self._scopes.close_branches(op, arms)
+
+    def _read_nested(self, op: Op, block: Json) -> tuple[Block, Writes]:
+        outer_count = len(self._bindings)
+        nested = self._scopes.nested(partial(self._fill_nested, op, block))
+        while len(self._bindings) > outer_count:  # the block's own ids go out of scope
+            self._bindings.popitem()
+        return nested
+
+    def _fill_nested(self, op: Op, block: Json) -> None:
+        for position, arg in enumerate(block["args"]):
+            cell = self._new_cell(f"{op.name}.arg{position}", arg["TT"], arg["#"])
+            self._bind(arg["#"], cell)
+            self._scopes.block.args.append(cell.declared)
+        self._read_block(block)
+
+    def _combine(self, saved: Json) -> None:
+        self._bind(saved["O"][0]["%"], [self._cell(operand["%"]) for operand in saved["I"]])
+
+    def _split(self, saved: Json) -> None:
+        for result, cell in zip(saved["O"], _cells(self._lookup(saved["I"][0]["%"])), strict=True):
+            self._bind(result["%"], cell)
+
+    def _slice(self, saved: Json) -> None:
+        cells = _cells(self._lookup(saved["I"][0]["%"]))
+        self._bind(saved["O"][0]["%"], cells[attributes(saved["A"])["index"]])
+
+    def _yield(self, saved: Json) -> None:
+        self._scopes.block.results = _tensors(self._operands(saved))
+
+    def _fetch(self, saved: Json) -> None:
+        if self._scopes.depth:
+            raise damaged("an output is declared inside a nested block")
+        attrs, cell = attributes(saved["A"]), self._cell(saved["I"][0]["%"])
+        self._fetches.append((attrs["col"], _text(attrs["name"]), self._scopes.read(cell)))
+        for result in saved["O"]:
+            self._bind(result["%"], cell)
+
+    def _bind(self, value_id: int, binding: _Binding) -> None:
+        if value_id in self._bindings:
+            raise damaged(f"value {value_id} is defined twice")
+        self._bindings[value_id] = binding
+
+    def _lookup(self, value_id: int) -> _Binding:
+        try:
+            return self._bindings[value_id]
+        except KeyError:
+            raise damaged(f"value {value_id} is used where it is not defined") from None
+
+    def _cell(self, value_id: int) -> Cell:
+        if not isinstance(cell := self._lookup(value_id), Cell):
+            raise damaged(f"value {value_id} is not a tensor")
+        return cell
+
+
+def _kind(tag: str) -> tuple[str, int | None]:
+    """An op's type, and the operand that its first result overwrites."""
+    _, name = tag.split(".", 1)
+    return name.removesuffix("_"), _OVERWRITTEN_OPERAND.get(tag, 0 if name.endswith("_") else None)
+
+
+def _is_persistable(saved: Json) -> bool:
+    return any(entry["N"] == "persistable" and entry["AT"]["D"][0]["D"] for entry in saved.get("OA", ()))
+
+
+def _cells(binding: _Binding) -> list[Cell]:
+    return [binding] if isinstance(binding, Cell) else binding or []
+
+
+def _tensors(operands: list[Operand]) -> list[Var]:
+    tensors = [operand for operand in operands if isinstance(operand, Var)]
+    if len(tensors) < len(operands):
+        raise damaged("a loop or a branch is handed something that is not a tensor")
+    return tensors
+
+
+def _text(value: Json) -> str:
+    if not isinstance(value, str):
+        raise damaged("a name is not a string")
+    return value

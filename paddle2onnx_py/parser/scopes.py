@@ -1,0 +1,121 @@
+"""From variables that are overwritten to values that are assigned once.
+
+Both formats let an op overwrite a variable, even one of an enclosing block. A `Cell` stands for such a
+variable and holds its current value. What a nested block wrote to outer cells becomes the outputs of
+its `if`, or the carried values of its `while`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from paddle2onnx_py.parser.limits import MAX_NESTING, too_deep
+from paddle2onnx_py.parser.names import Names
+from paddle2onnx_py.program import Block, Op, Operand, Var
+
+
+@dataclass(slots=True, eq=False)
+class Cell:
+    declared: Var  # the name and type that each of its values takes
+    depth: int  # of the block that owns it
+    value: Var | None = None
+
+
+Writes: TypeAlias = dict[Cell, Var]  # outer cells, and the last value that a block gave each
+
+
+@dataclass(slots=True)
+class _Frame:
+    block: Block
+    overwritten: dict[Cell, Var | None] = field(default_factory=dict)  # outer cells, as they were on entry
+
+
+class Scopes:
+    """The blocks being read, from the main one to the innermost."""
+
+    def __init__(self, names: Names) -> None:
+        self.main = Block()
+        self.block = self.main
+        self.depth = 0
+        self._frames = [_Frame(self.main)]
+        self._names = names
+
+    def add(self, op: Op) -> None:
+        op.name = self._names.for_op(op.type)
+        self.block.ops.append(op)
+
+    def new_value(self, cell: Cell) -> Var:
+        like = cell.declared
+        return Var(self._names.for_var(like.name), like.dtype, like.shape, like.is_list, None, like.saved_as)
+
+    def read(self, cell: Cell) -> Var:
+        """The current value. Before any write, a list is empty and a tensor is `undefined`."""
+        if cell.value is None:
+            cell.value = value = self.new_value(cell)
+            op_type, attrs = ("create_array", {"dtype": value.dtype}) if value.is_list else ("undefined", {})
+            op = Op(op_type, [], [value], attrs, name=self._names.for_op(op_type), saved_type=op_type)
+            self._frames[cell.depth].block.ops.append(op)
+        return cell.value
+
+    def write(self, cell: Cell, value: Var) -> None:
+        if cell.depth < self.depth:
+            self._frames[-1].overwritten.setdefault(cell, cell.value)
+        cell.value = value
+
+    def nested(self, fill: Callable[[], None]) -> tuple[Block, Writes]:
+        """Have `fill` read a new block, and then put the outer cells back as they were."""
+        if self.depth == MAX_NESTING:
+            raise too_deep()
+        outer, frame = self.block, _Frame(Block())
+        self._frames.append(frame)
+        self.block, self.depth = frame.block, self.depth + 1
+        fill()
+        self._frames.pop()
+        self.block, self.depth = outer, self.depth - 1
+        writes = {cell: self.read(cell) for cell in frame.overwritten}
+        for cell, before in frame.overwritten.items():
+            cell.value = before
+        return frame.block, writes
+
+    def close_branches(self, op: Op, arms: list[tuple[Block, Writes]]) -> None:
+        """Give an `if` its blocks, and an output for each outer cell that either of them wrote."""
+        op.blocks = tuple(block for block, _ in arms)
+        for cell in dict.fromkeys(cell for _, writes in arms for cell in writes):
+            for block, writes in arms:
+                block.results.append(writes.get(cell) or self.read(cell))
+            self._add_output(op, cell)
+
+    def close_loop(self, op: Op, body: Block, writes: Writes) -> None:
+        """Give a `while` its body, and carry each outer cell that the body wrote."""
+        op.blocks = (body,)
+        carried: dict[Operand, Var] = {}
+        for cell, last in writes.items():
+            first = self.read(cell)
+            carried[first] = self.new_value(cell)
+            op.inputs.append(first)
+            body.results.append(last)
+            self._add_output(op, cell)
+        if carried:
+            body.args += carried.values()
+            _substitute(body, carried)
+
+    def _add_output(self, op: Op, cell: Cell) -> None:
+        value = self.new_value(cell)
+        op.outputs.append(value)
+        self.write(cell, value)
+
+
+def _substitute(block: Block, new: dict[Operand, Var]) -> None:
+    """A body is read before its writes are known, so its early reads took the values from before the loop."""
+    for op in block.ops:
+        op.inputs = [
+            [new.get(item, item) for item in operand]
+            if isinstance(operand, list)
+            else new.get(operand, operand)
+            for operand in op.inputs
+        ]
+        for inner in op.blocks:
+            _substitute(inner, new)
+    block.results = [new.get(result, result) for result in block.results]
