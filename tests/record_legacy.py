@@ -8,6 +8,8 @@ A family is a test module's name without `test_`. With none, all in tests/ops ar
 """
 
 import importlib
+import os
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -52,4 +54,7 @@ def main(families):
 
 
 if __name__ == "__main__":
+    if os.environ.get("PYTHONHASHSEED") != "0":  # Paddle lists a loop's variables in the order of a set
+        command = [sys.executable, *sys.orig_argv[1:]]
+        sys.exit(subprocess.call(command, env=os.environ | {"PYTHONHASHSEED": "0"}))
     main(sys.argv[1:])
