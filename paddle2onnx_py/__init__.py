@@ -1,3 +1,60 @@
 """Convert saved PaddlePaddle models to ONNX."""
 
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from paddle2onnx_py.errors import (
+    ModelFileError,
+    OutputError,
+    Paddle2OnnxError,
+    UnsupportedError,
+    UnsupportedOpsError,
+    UsageError,
+    VerificationError,
+)
+
+if TYPE_CHECKING:
+    from paddle2onnx_py.api import Conversion, convert
+    from paddle2onnx_py.graph import Value
+    from paddle2onnx_py.helper import Helper
+    from paddle2onnx_py.operands import Vector
+    from paddle2onnx_py.registry import mapper
+
 __version__ = "0.1.0"
+__all__ = [
+    "Conversion",
+    "Helper",
+    "ModelFileError",
+    "OutputError",
+    "Paddle2OnnxError",
+    "UnsupportedError",
+    "UnsupportedOpsError",
+    "UsageError",
+    "Value",
+    "Vector",
+    "VerificationError",
+    "convert",
+    "mapper",
+]
+
+# Imported on first use, so that `--help` answers without numpy and onnx.
+_HOMES = {
+    "Conversion": "api",
+    "convert": "api",
+    "Helper": "helper",
+    "mapper": "registry",
+    "Value": "graph",
+    "Vector": "operands",
+}
+
+# An installed package holds its mappers; in a checkout they stand beside it.
+_HERE = Path(__file__).parent
+if not (_HERE / "mappers").is_dir():
+    __path__.append(str(_HERE.parent))
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -5,18 +5,25 @@ are equal sizes; different strings may or may not be. A symbol is never negative
 """
 
 import itertools
+import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
 Dim: TypeAlias = int | str
 Shape: TypeAlias = tuple[Dim, ...]
 
+_MAX_SOURCES = 8
 _serial = itertools.count()
 
 
 def fresh() -> str:
     """A symbol equal to no other."""
     return f"?{next(_serial)}"
+
+
+def named(name: str) -> str:
+    """A symbol that reads like `name`."""
+    return re.sub(r"^(?=\d)|\W", "_", name)
 
 
 def unknown_shape(rank: int) -> Shape:
@@ -42,6 +49,21 @@ def quotient(dividend: Dim, divisor: Dim) -> Dim | None:
             return None
         symbols.remove(symbol)
     return _join(number // by_number, symbols)
+
+
+def broadcast(first: Dim, second: Dim) -> Dim:
+    if first == second or second == 1:
+        return first
+    if first == 1 or (isinstance(second, int) and isinstance(first, str)):
+        return second
+    if isinstance(first, int):
+        if isinstance(second, int):
+            raise ValueError(f"sizes {first} and {second} do not broadcast")
+        return first
+    # Spelled as the set of its sources, the size stays the same when one of them is broadcast in again.
+    sources = {*first.split("|"), *str(second).split("|"), "?"}
+    spelling = "|".join(sorted(sources))
+    return fresh() if len(sources) > _MAX_SOURCES or "*" in spelling else spelling
 
 
 def most_general(first: Shape | None, second: Shape | None) -> Shape | None:

@@ -15,6 +15,14 @@ class UnsupportedError(Paddle2OnnxError):
     """The model is sound, but cannot be converted faithfully."""
 
 
+class UnsupportedOpsError(UnsupportedError):
+    """A refusal that names its ops. `missing` counts those that have no mapper at all, by type."""
+
+    def __init__(self, message: str, missing: dict[str, int] | None = None) -> None:
+        super().__init__(message)
+        self.missing = missing or {}
+
+
 class OutputError(Paddle2OnnxError):
     """The result cannot be written."""
 

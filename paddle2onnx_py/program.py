@@ -48,6 +48,10 @@ class Op:
     saved_at: tuple[int, int] | None = None  # the block's number in file order, and the op's index in it
     unread: tuple[str, ...] = ()  # what the reader could not place, such as "input Bias"; a refusal
 
+    @property
+    def location(self) -> str:
+        return f"{self.layer.rstrip('/')}/{self.name}" if self.layer else self.name
+
 
 @dataclass(slots=True, eq=False)
 class Block:
@@ -80,3 +84,17 @@ def variables(operands: Iterable[Operand]) -> Iterator[Var]:
             yield from operand
         elif operand is not None:
             yield operand
+
+
+def prune(block: Block, needed: set[Var] | None = None) -> None:
+    """Drop the ops that no result depends on, so that they need no mapper."""
+    needed = set() if needed is None else needed
+    needed.update(block.results)
+    kept = []
+    for op in reversed(block.ops):
+        if not needed.isdisjoint(variables(op.outputs)):
+            kept.append(op)
+            needed.update(variables(op.inputs))
+            for nested in op.blocks:
+                prune(nested, needed)
+    block.ops = kept[::-1]

@@ -1,0 +1,162 @@
+"""Emitting one node: its operands, its types, and the ways to do without it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from paddle2onnx_py.dtypes import FLOAT32, INT32, INT64, Array, DType
+from paddle2onnx_py.graph import Graph, Node, Value, emitter
+from paddle2onnx_py.helper import folding, inference, items, shortcuts
+from paddle2onnx_py.helper.schemas import RANDOM_OPS, Signature, signature
+from paddle2onnx_py.program import Op
+from paddle2onnx_py.weights import Weight
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.origin: Op | None = None
+        self._constants: dict[Hashable, Value] = {}
+        self._in_scope: dict[Hashable, list[Value]] = {}  # results, by their recipe or by their contents
+
+    def __enter__(self) -> Self:
+        self._token = emitter.set(self.emit)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        emitter.reset(self._token)
+
+    def __getattr__(self, op_type: str) -> Callable[..., Value]:
+        if not op_type[0].isupper():
+            raise AttributeError(op_type)
+        emit = self.__dict__[op_type] = functools.partial(self.emit, op_type)
+        return emit
+
+    @property
+    def op(self) -> Op:
+        """The Paddle op that is being mapped."""
+        assert self.origin is not None
+        return self.origin
+
+    def emit(self, op_type: str, /, *operands: Any, **attrs: Any) -> Value:
+        return self.emit_many(op_type, 1, *operands, **attrs)[0]
+
+    def emit_many(self, op_type: str, count: int, /, *operands: Any, **attrs: Any) -> list[Value]:
+        """Emit an op with `count` outputs: `values, indices = g.emit_many("TopK", 2, x, [k])`."""
+        formal = signature(op_type)
+        inputs = self._inputs(formal, operands)
+        if attrs:
+            attrs = {
+                name: formal.coercions[name](value) for name, value in attrs.items() if value is not None
+            }
+        recipe = (op_type, count, *inputs, *map(_hashable, attrs.items()))
+        if (outputs := self._in_scope.get(recipe)) is None:
+            outputs = self._build(Node(op_type, inputs, attrs, [], self.origin), count)
+            if op_type not in RANDOM_OPS:
+                self._in_scope[recipe] = outputs
+        return list(outputs)
+
+    def append(
+        self,
+        op_type: str,
+        inputs: Sequence[Value | None],
+        outputs: list[Value],
+        /,
+        domain: str = "",
+        **attrs: Any,
+    ) -> list[Value]:
+        """Add a node just as it is given, with outputs that the caller has typed."""
+        graphs = tuple(value for value in attrs.values() if isinstance(value, Graph))
+        return self._keep(Node(op_type, list(inputs), attrs, outputs, self.origin, domain, graphs))
+
+    def constant(self, data: Any, dtype: DType | None = None) -> Value:
+        """Without a dtype, Python's floats become float32, and its integers int64."""
+        if isinstance(data, Weight):
+            return Value(data.dtype, data.shape, data)
+        array = np.asarray(data)
+        if dtype is None and not isinstance(data, np.ndarray | np.generic) and array.dtype.kind in "fi":
+            dtype = FLOAT32 if array.dtype.kind == "f" and array.size else INT64
+        if dtype is not None and array.dtype != dtype:
+            with np.errstate(all="ignore"):
+                array = array.astype(dtype)
+        if array.size > folding.SMALL:
+            return Value(array.dtype, array.shape, array)
+        key = (array.dtype, array.shape, array.tobytes())
+        if (value := self._constants.get(key)) is None:
+            value = self._constants[key] = Value(array.dtype, array.shape, array, items=items.of_array(array))
+        return value
+
+    def vector(self, parts: Value | Array | Sequence[int | Value]) -> Value:
+        """Join integers, and integer tensors of any shape, into one int64 vector."""
+        if isinstance(parts, Value):
+            return self.emit("Cast", self._flat(parts), to=INT64)
+        if not any(isinstance(part, Value) for part in parts):
+            return self.constant(parts, INT64)
+        return self.emit("Concat", *(self.vector(p if isinstance(p, Value) else [p]) for p in parts), axis=0)
+
+    @contextlib.contextmanager
+    def subgraph(self, inputs: Sequence[Value] = ()) -> Iterator[Graph]:
+        """Send nodes to a new graph, which sees the values around it. The caller sets its outputs."""
+        graph, outer_nodes, outer_count = Graph(list(inputs)), self.nodes, len(self._in_scope)
+        self.nodes = graph.nodes
+        try:
+            yield graph
+        finally:
+            self.nodes = outer_nodes
+            while len(self._in_scope) > outer_count:
+                self._in_scope.popitem()
+
+    def _flat(self, x: Value) -> Value:
+        if x.shape is not None and len(x.shape) < 2:
+            return x if x.shape else self.emit("Unsqueeze", x, [0])
+        return self.emit("Reshape", x, [-1])
+
+    def _inputs(self, formal: Signature, operands: tuple[Any, ...]) -> list[Value | None]:
+        inputs = list(operands)
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        for position, operand in enumerate(inputs):
+            if operand is None or type(operand) is Value:
+                continue
+            if isinstance(operand, list | tuple) and any(type(part) is Value for part in operand):
+                inputs[position] = self.vector(operand)
+                continue
+            kind = formal.kind(position)
+            siblings = (x.dtype for i, x in enumerate(inputs) if type(x) is Value and formal.kind(i) == kind)
+            inputs[position] = self.constant(operand, next(siblings, formal.fixed_dtypes.get(kind)))
+        return inputs
+
+    def _build(self, node: Node, count: int) -> list[Value]:
+        node.outputs = inference.infer(node, count)
+        if count == 1 and (same := shortcuts.unchanged_input(node)) is not None:
+            return [same]
+        if (arrays := folding.fold_small(node)) is not None:
+            return [self.constant(array) for array in arrays]
+        result = node.outputs[0]
+        if count == 1 and result.dtype in (INT64, INT32) and (known := items.of_result(node)):
+            if all(isinstance(item, int) for item in known):
+                return [self.constant(np.array(known, result.dtype).reshape(-1 if result.shape else ()))]
+            result.items = known
+            if None not in known:
+                first = self._in_scope.setdefault((result.dtype, result.shape, known), node.outputs)
+                if first is not node.outputs:
+                    return first
+        return self._keep(node)
+
+    def _keep(self, node: Node) -> list[Value]:
+        for output in node.outputs:
+            output.node = node
+        self.nodes.append(node)
+        return node.outputs
+
+
+def _hashable(attr: tuple[str, Any]) -> Hashable:
+    name, value = attr
+    if isinstance(value, np.ndarray):
+        return name, value.dtype, value.shape, value.tobytes()
+    return (name, tuple(value)) if isinstance(value, list) else attr

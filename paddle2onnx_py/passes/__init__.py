@@ -1,0 +1,11 @@
+"""Whole-graph passes, one to a module."""
+
+from paddle2onnx_py.graph import Graph
+from paddle2onnx_py.passes.dead_code import remove_dead_code
+
+
+def optimize(graph: Graph) -> None:
+    remove_dead_code(graph)
+
+
+__all__ = ["optimize", "remove_dead_code"]

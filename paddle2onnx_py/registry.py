@@ -1,0 +1,118 @@
+"""Which function maps which Paddle op, and what each function's signature lets it take."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+import typing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.operands import Converter, converter
+from paddle2onnx_py.program import Op
+
+Body: TypeAlias = Callable[..., list[Any]]
+"""One of an op's blocks. Called with its arguments, it emits its nodes and returns its results."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+HARMLESS_ATTRS = frozenset({"is_test"})  # savers stamp it on every op; those that it changes take it
+
+_mappers: dict[str, dict[type, "Mapper"]] = {}
+
+
+def mapper(
+    *op_types: str, ignore: Sequence[str] = (), only: Mapping[str, object] = {}, on: type = Value
+) -> Callable[[Function], Function]:
+    """Register `function(g, *operands, **attrs)` for Paddle ops, by their PIR names.
+
+    The signature is the op's schema. Operands come by position, as annotated: `Value`, `list[Value]`,
+    `Vector`, or `int`, `float` and `list[int]` for one that must be a constant; each may be `| None`.
+    Attributes come by keyword, and so do the op's `blocks`. The function returns the op's outputs in
+    order, and may leave out the last ones or give None: a model that reads those is refused.
+
+    An op with any other attribute is refused, unless `ignore` lists it as having no bearing on the
+    result, or it has the value that `only` gives. `on` makes the function the one for operands of a
+    class that other mappers return in place of a `Value`.
+    """
+
+    def register(function: Function) -> Function:
+        found = Mapper(function, HARMLESS_ATTRS.union(ignore), only)
+        for op_type in op_types:
+            _mappers.setdefault(op_type, {})[on] = found
+        return function
+
+    return register
+
+
+class Mapper:
+    def __init__(
+        self, function: Callable[..., Any], ignore: frozenset[str], only: Mapping[str, object]
+    ) -> None:
+        self.function = function
+        self.ignore = ignore
+        self.only = only
+
+    @functools.cached_property
+    def spec(self) -> inspect.FullArgSpec:
+        return inspect.getfullargspec(self.function)
+
+    @functools.cached_property
+    def converters(self) -> list[Converter]:
+        hints = typing.get_type_hints(self.function, include_extras=True)
+        return [converter(name, hints.get(name, Any)) for name in self.spec.args[1:]]
+
+    def objections(self, op: Op) -> Iterator[str]:
+        """What the op has, or lacks, that this mapper cannot honour."""
+        spec = self.spec
+        for name, value in op.attrs.items():
+            if name in spec.kwonlyargs or name in self.ignore or spec.varkw:
+                continue
+            if name not in self.only or self.only[name] != value:
+                yield f"attribute {name}={value!r:.40} is not understood"
+        for name in spec.kwonlyargs:
+            if name not in op.attrs and name not in (spec.kwonlydefaults or ()) and name != "blocks":
+                yield f"attribute {name} is missing"
+        for position in range(len(spec.args) - 1, len(op.inputs)):
+            if op.inputs[position] and not spec.varargs:
+                yield f"operand {position} is not understood"
+
+    def __call__(self, g: Helper, operands: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+        spec, converters = self.spec, self.converters
+        padded = [*operands, *[None] * (len(converters) - len(operands))]
+        arguments = [convert(g, operand) for convert, operand in zip(converters, padded, strict=False)]
+        if spec.varargs:
+            arguments += padded[len(converters) :]
+        if not spec.varkw:
+            attrs = {name: attrs[name] for name in spec.kwonlyargs if name in attrs}
+        return self.function(g, *arguments, **attrs)
+
+
+@functools.cache
+def mappers() -> Mapping[str, Mapping[type, Mapper]]:
+    """Every op's mappers, by the class of operand that each is for."""
+    package = importlib.import_module("paddle2onnx_py.mappers")
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")
+    return _mappers
+
+
+def objections(op: Op) -> list[str]:
+    """Why the op is refused, as far as can be told without mapping it."""
+    if (overloads := mappers().get(op.type)) is None:
+        return ["no mapper"]
+    usual = overloads.get(Value) or next(iter(overloads.values()))
+    return [*(f"{part} is not understood" for part in op.unread), *usual.objections(op)]
+
+
+def call(g: Helper, op_type: str, operands: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+    """Map one op, with the mapper that suits its operands."""
+    overloads = mappers()[op_type]
+    if len(overloads) > 1:
+        for operand in operands:
+            for part in operand if isinstance(operand, list) else [operand]:
+                if type(part) is not Value and type(part) in overloads:
+                    return overloads[type(part)](g, operands, attrs)
+    return (overloads.get(Value) or next(iter(overloads.values())))(g, operands, attrs)

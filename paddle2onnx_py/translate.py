@@ -1,0 +1,116 @@
+"""From a program to a graph: each op in turn goes to its mapper."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from paddle2onnx_py import dims, registry
+from paddle2onnx_py.dims import Shape
+from paddle2onnx_py.dtypes import is_integer
+from paddle2onnx_py.errors import ModelFileError, UnsupportedError, UnsupportedOpsError
+from paddle2onnx_py.graph import Graph, Value
+from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.helper.items import MAX_LENGTH
+from paddle2onnx_py.program import Block, Op, Operand, Program, Var
+from paddle2onnx_py.weights import contents
+
+
+def translate(program: Program, input_shapes: Mapping[Var, Shape | None]) -> Graph:
+    _check_ops(program)
+    inputs = [_input(var, input_shapes[var]) for var in program.main.args]
+    with Helper() as g, g.subgraph(inputs) as graph:
+        graph.outputs = _Translator(g).run(program.main, *inputs)
+    for name, output in zip(program.output_names, graph.outputs, strict=True):
+        if not isinstance(output, Value):
+            raise UnsupportedError(
+                f"output {name} is a {type(output).__name__}, not a tensor of real numbers"
+            )
+    return graph
+
+
+def _check_ops(program: Program) -> None:
+    """Refuse once, with all that stands in the way."""
+    found: dict[tuple[str, str], list[Op]] = defaultdict(list)
+    for op in program.main.walk():
+        for objection in registry.objections(op):
+            found[op.saved_type or op.type, objection].append(op)
+    if found:
+        lines = [
+            f"  {op_type} ({len(ops)}x, first at {ops[0].location}): {objection}"
+            for (op_type, objection), ops in sorted(found.items())
+        ]
+        missing = {
+            op_type: len(ops) for (op_type, _), ops in found.items() if ops[0].type not in registry.mappers()
+        }
+        raise UnsupportedOpsError("\n".join(["these ops cannot be converted:", *lines]), missing)
+
+
+def _input(var: Var, shape: Shape | None) -> Value:
+    if var.dtype is None or var.dtype.kind == "c" or var.is_list:
+        raise UnsupportedError(f"input {var.name} is not a tensor of real numbers")
+    return Value(var.dtype, shape, name=var.name)
+
+
+class _Translator:
+    def __init__(self, g: Helper) -> None:
+        self.g = g
+        self.values: dict[Var, Any] = {}
+
+    def run(self, block: Block, *args: Any) -> list[Any]:
+        self.values.update(zip(block.args, args, strict=True))
+        outer = self.g.origin
+        for op in block.ops:
+            self.g.origin = op
+            try:
+                self._map(op)
+            except (UnsupportedOpsError, ModelFileError, MemoryError):
+                raise
+            except Exception as error:  # a damaged op can trip a mapper in any way
+                cause = error if isinstance(error, UnsupportedError) else f"{type(error).__name__}: {error}"
+                message = f"{op.saved_type or op.type} at {op.location} cannot be converted: {cause}"
+                raise UnsupportedOpsError(message) from error
+        self.g.origin = outer
+        return [self._read(var) for var in block.results]
+
+    def _map(self, op: Op) -> None:
+        attrs = op.attrs
+        if op.blocks:
+            attrs = {**attrs, "blocks": [functools.partial(self.run, block) for block in op.blocks]}
+        results = registry.call(self.g, op.type, [self._read(operand) for operand in op.inputs], attrs)
+        # A list is one output of several tensors, unless the op has no such output.
+        if type(results) is not tuple and (type(results) is not list or isinstance(op.outputs[0], list)):
+            results = (results,)
+        for output, result in zip(op.outputs, results, strict=False):
+            self._bind(output, result)
+
+    def _read(self, operand: Operand) -> Any:
+        if operand is None:
+            return None
+        if isinstance(operand, list):
+            return [self._read(var) for var in operand]
+        if (value := self.values.get(operand)) is None:
+            value = self.values[operand] = self._constant(operand)
+        return value
+
+    def _constant(self, var: Var) -> Value:
+        if var.data is None:
+            raise UnsupportedError(f"it reads {var.name}, a side result that the conversion does not compute")
+        # Short integer vectors may be axes or shapes, whose contents type inference needs.
+        is_short = var.data.size <= MAX_LENGTH and is_integer(var.data.dtype)
+        value = self.g.constant(contents(var.data) if is_short else var.data)
+        value.name = value.name or var.name
+        return value
+
+    def _bind(self, output: Operand, result: Any) -> None:
+        if output is None or result is None:
+            return
+        if isinstance(output, list):
+            for var, part in zip(output, result, strict=True):
+                self._bind(var, part)
+            return
+        self.values[output] = result
+        if type(result) is Value and result.node is not None:
+            result.name = result.name or output.name
+            if result.shape is None and output.shape is not None and not result.node.graphs:
+                result.shape = dims.unknown_shape(len(output.shape))
