@@ -27,8 +27,9 @@ def input_shapes(inputs: Sequence[Var]) -> dict[Var, Shape | None]:
         return name
 
     return {
-        var: var.shape
-        and tuple(
+        var: None
+        if var.shape is None
+        else tuple(
             unique(dims.named(f"{var.name}_{role}" if several else role)) if size is None else size
             for size, role in zip(var.shape, _roles(var.shape), strict=True)
         )

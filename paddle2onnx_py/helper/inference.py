@@ -200,8 +200,8 @@ def _constant_of_shape(node: Node, shape: Value) -> Value:
     return Value(node.attrs["value"].dtype if "value" in node.attrs else FLOAT32, _sizes(shape))
 
 
-_SHAPE_KEEPERS = """Abs BatchNormalization Clip Erf Exp Gelu HardSigmoid HardSwish LayerNormalization LeakyRelu Log
-    Neg Not PRelu Relu Sigmoid Softmax Sqrt Tanh"""
+_SHAPE_KEEPERS = """Abs BatchNormalization Clip Erf Exp Gelu HardSigmoid HardSwish LayerNormalization
+    LeakyRelu Log Neg Not PRelu Relu Sigmoid Softmax Sqrt Tanh"""
 _RULES: dict[str, Callable[..., Value | None]] = {
     **dict.fromkeys(_SHAPE_KEEPERS.split(), _same),
     **dict.fromkeys(["Add", "And", "Div", "Max", "Min", "Mod", "Mul", "Or", "Sub", "Xor"], _arithmetic),

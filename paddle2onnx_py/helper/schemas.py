@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import defs
+from onnx import AttributeProto, defs
 
 from paddle2onnx_py.dtypes import FLOAT32, INT64, DType
 
@@ -13,14 +13,14 @@ NEWEST_OPSET = 23
 RANDOM_OPS = frozenset(
     {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 )
-_COERCIONS: dict[str, Callable[[Any], Any]] = {
-    "INT": lambda value: value if isinstance(value, np.dtype) else int(value),
-    "FLOAT": float,
-    "INTS": lambda values: [int(value) for value in values],
-    "FLOATS": lambda values: [float(value) for value in values],
-    "STRINGS": list,
+_COERCIONS: dict[int, Callable[[Any], Any]] = {
+    AttributeProto.INT: lambda value: value if isinstance(value, np.dtype) else int(value),
+    AttributeProto.FLOAT: float,
+    AttributeProto.INTS: lambda values: [int(value) for value in values],
+    AttributeProto.FLOATS: lambda values: [float(value) for value in values],
+    AttributeProto.STRINGS: list,
 }
-_ONLY_TYPES = {("tensor(int64)",): INT64, ("tensor(float)",): FLOAT32}
+_ONLY_TYPES: dict[tuple[str, ...], DType] = {("tensor(int64)",): INT64, ("tensor(float)",): FLOAT32}
 
 
 class Signature(NamedTuple):
@@ -49,7 +49,7 @@ def signature(op_type: str) -> Signature:
             if (dtype := _ONLY_TYPES.get(tuple(formal.types))) is not None
         },
         {
-            name: _COERCIONS.get(attr.type.name, lambda value: value)
+            name: _COERCIONS.get(int(attr.type), lambda value: value)
             for name, attr in found.attributes.items()
         },
     )
