@@ -1,5 +1,202 @@
-"""Legacy math ops."""
+"""Legacy elementwise ops, activations, reductions, scans and random ops."""
 
-from paddle2onnx_py.parser.legacy_ops.rows import Rule
+from paddle2onnx_py.dtypes import INT64
+from paddle2onnx_py.parser.legacy_ops.rows import (
+    IGNORED,
+    From,
+    LegacyOp,
+    Neutral,
+    Row,
+    Rule,
+    constant,
+    dtype,
+    dtype_of,
+    prepare,
+    same,
+    then,
+)
+from paddle2onnx_py.program import Op
 
-RULES: dict[str, Rule] = {}
+_SHAPE = "ShapeTensor|ShapeTensorList*|@shape"
+
+
+def _binary(type: str) -> Row:
+    # Not in PIR: `axis`, the axis of the higher-ranked operand at which the other one's shape starts.
+    return Row(type, "X Y", axis=Neutral(-1))
+
+
+def _reduction(type: str, inputs: str = "X @axis", /, **attrs: object) -> Rule:
+    """No axes mean all of them. Where PIR kept `reduce_all`, `attrs` gives it as False."""
+    attrs = {"keepdim": From("keep_dim", False), "out_dtype": Neutral(-1), **attrs}
+    row = Row(type, inputs, axis=From("dim", [0]), in_dtype=IGNORED, **attrs)
+
+    def rule(op: LegacyOp) -> list[Op]:
+        if op.attrs.pop("reduce_all", False):
+            op.attrs["dim"] = []
+        (reduction,) = row(op)
+        if "reduce_all" in reduction.attrs:
+            axes = reduction.inputs[1]
+            reduction.attrs["reduce_all"] = getattr(axes, "shape", None) == (0,)
+        return [reduction]
+
+    return rule
+
+
+def _arg_extreme(type: str) -> Row:
+    index = From("dtype", -1, lambda code: INT64 if code == -1 else dtype_of(code))
+    return Row(type, "X @axis", axis=0, keepdims=False, flatten=False, dtype=index)
+
+
+def _closeness(type: str) -> Row:
+    tolerances = {"rtol": From("rtol", 1e-5, float), "atol": From("atol", 1e-8, float)}  # saved as text
+    return Row(type, "Input Other Rtol|@rtol Atol|@atol", equal_nan=False, **tolerances)
+
+
+def _over_all(test: str, reduction: str) -> Rule:
+    """The first isinf, isnan and isfinite give one answer for the whole tensor."""
+    return lambda op: then(then(Row(test)(op), reduction, axis=[], keepdim=False), "reshape", constant([1]))
+
+
+def _pow(op: LegacyOp) -> list[Op]:
+    if "FactorTensor" in op.inputs:
+        like = op.inputs["X"][0].dtype
+        exponent = prepare(op, "FactorTensor", "cast", dtype=like)
+        return [exponent, *Row("elementwise_pow", "X FactorTensor", factor=IGNORED)(op)]
+    return Row("pow", y=From("factor", 1.0))(op)
+
+
+def _round(op: LegacyOp) -> list[Op]:
+    # Not in PIR: `half_away`, for ties that round away from zero and not to even.
+    if op.version < 3_000_000 and "decimals" not in op.attrs:
+        op.attrs["half_away"] = True
+    return Row("round", decimals=0)(op)
+
+
+def _like_batch(random: Row) -> Rule:
+    """A random op whose shape has one axis copied from an input."""
+
+    def rule(op: LegacyOp) -> list[Op]:
+        axes = {name: op.attrs.pop(name, 0) for name in ("input_dim_idx", "output_dim_idx")}
+        shape = op.attrs.pop("shape")
+        template = prepare(op, "Input", "full_batch_size_like", shape=shape, dtype=INT64, value=0.0, **axes)
+        measure = prepare(op, "Input", "shape64")
+        op.inputs["ShapeTensor"] = op.inputs.pop("Input")
+        return [template, measure, *random(op)]
+
+    return rule
+
+
+_UNIFORM = Row(
+    "uniform",
+    f"{_SHAPE} @min @max",
+    min=-1.0,
+    max=1.0,
+    seed=0,
+    dtype=dtype(5),
+    diag_num=Neutral(0),
+    diag_step=IGNORED,
+    diag_val=IGNORED,
+)
+_GAUSSIAN = Row("gaussian", _SHAPE, mean=0.0, std=1.0, seed=0, dtype=dtype(5))
+
+RULES: dict[str, Rule] = {
+    # One operand
+    **same("abs ceil floor sign trunc reciprocal sqrt rsqrt square exp expm1 log log2 log10 log1p"),
+    **same("sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"),
+    **same("erf erfinv lgamma digamma logical_not bitwise_not angle conj real imag as_complex as_real"),
+    **same("i0 i0e i1 i1e polygamma gammaln", "x", "out"),
+    "clip": Row("clip", "X Min|@min Max|@max"),
+    "increment": Row("increment", value=From("step", 1.0)),
+    "logit": Row("logit", eps=1e-6),
+    "pow": _pow,
+    "round": _round,
+    "scale": Row("scale", "X ScaleTensor|@scale", scale=1.0, bias=0.0, bias_after_scale=True),
+    # Several operands
+    "elementwise_add": _binary("add"),
+    "elementwise_sub": _binary("subtract"),
+    "elementwise_mul": _binary("multiply"),
+    "elementwise_div": _binary("divide"),
+    "elementwise_floordiv": _binary("floor_divide"),
+    "elementwise_mod": _binary("remainder"),
+    "elementwise_pow": _binary("elementwise_pow"),
+    "elementwise_max": _binary("maximum"),
+    "elementwise_min": _binary("minimum"),
+    "elementwise_fmax": _binary("fmax"),
+    "elementwise_fmin": _binary("fmin"),
+    "elementwise_heaviside": _binary("heaviside"),
+    "grad_add": _binary("add"),
+    "minus": Row("subtract", "X Y"),
+    "sum": Row("add_n", "X*"),
+    "atan2": Row("atan2", "X1 X2"),
+    "lerp": Row("lerp", "X Y Weight"),
+    **same("complex bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor", "X Y"),
+    **same("nextafter copysign gammaincc bitwise_left_shift bitwise_right_shift", "x y", "out"),
+    # Comparisons
+    **{name: _binary(name) for name in ("equal", "less_than", "less_equal")},
+    **{name: _binary(name) for name in ("not_equal", "greater_than", "greater_equal")},
+    "equal_all": Row("equal_all", "X Y"),
+    "allclose": _closeness("allclose"),
+    "isclose": _closeness("isclose"),
+    "isfinite_v2": Row("isfinite"),
+    "isinf_v2": Row("isinf"),
+    "isnan_v2": Row("isnan"),
+    "isfinite": _over_all("isfinite", "all"),
+    "isinf": _over_all("isinf", "any"),
+    "isnan": _over_all("isnan", "any"),
+    # Activations
+    **same("relu sigmoid logsigmoid silu softsign tanh_shrink selu stanh soft_relu maxout"),
+    **same("elu celu", alpha=1.0),
+    "brelu": Row("hardtanh", t_min=0.0, t_max=24.0),
+    "gelu": Row("gelu", approximate=False),
+    "hard_shrink": Row("hardshrink", threshold=0.5),
+    "hard_sigmoid": Row("hardsigmoid", slope=0.2, offset=0.5),
+    "leaky_relu": Row("leaky_relu", negative_slope=From("alpha", 0.02)),
+    "log_softmax": Row("log_softmax", axis=-1),
+    "mish": Row("mish", **{"lambda": From("threshold", 20.0)}),
+    "prelu": Row("prelu", "X Alpha", data_format="NCHW", mode="all"),
+    "rrelu": Row("rrelu", "X", "Out Noise"),
+    "softmax": Row("softmax", axis=-1, data_format=IGNORED),
+    "softplus": Row("softplus", beta=1.0, threshold=20.0),
+    "softshrink": Row("softshrink", threshold=From("lambda", 0.5)),
+    "thresholded_relu": Row("thresholded_relu", threshold=1.0, value=0.0),
+    "fused_softmax_mask": Row("fused_softmax_mask", "X Mask"),
+    "fused_softmax_mask_upper_triangle": Row("fused_softmax_mask_upper_triangle"),
+    # Old versions of Paddle apply these attributes and new ones do not, so other values have no one meaning.
+    "hard_swish": Row("hardswish", threshold=Neutral(6.0), scale=Neutral(6.0), offset=Neutral(3.0)),
+    "relu6": Row("relu6", threshold=Neutral(6.0)),
+    "swish": Row("swish", beta=Neutral(1.0)),
+    # Reductions
+    "reduce_sum": _reduction("sum", dtype=dtype(-1, "out_dtype")),
+    "reduce_mean": _reduction("mean"),
+    "reduce_max": _reduction("max"),
+    "reduce_min": _reduction("min"),
+    "reduce_prod": _reduction("prod", reduce_all=False),
+    "reduce_all": _reduction("all", "X"),
+    "reduce_any": _reduction("any", "X"),
+    "reduce_amax": _reduction("amax", "X"),
+    "reduce_amin": _reduction("amin", "X"),
+    "frobenius_norm": _reduction("frobenius_norm", keepdim=IGNORED, keep_dim=False, reduce_all=False),
+    "mean": Row("mean_all"),
+    "arg_max": _arg_extreme("argmax"),
+    "arg_min": _arg_extreme("argmin"),
+    "logsumexp": Row("logsumexp", axis=[0], keepdim=False, reduce_all=False),
+    "nanmedian": Row("nanmedian", "X", "Out MedianIndex"),
+    "p_norm": Row("p_norm", porder=2.0, axis=-1, epsilon=1e-12, keepdim=False, asvector=False),
+    **same("l1_norm squared_l2_norm clip_by_norm renorm"),
+    # Scans
+    "cumsum": Row("cumsum", "X @axis", axis=-1, flatten=False, exclusive=False, reverse=False),
+    "cumprod": Row("cumprod", exclusive=False, reverse=False),
+    "logcumsumexp": Row("logcumsumexp"),
+    **same("cummax cummin", "x", "out indices", dtype=dtype(3)),
+    # Random ops
+    **same("bernoulli poisson gumbel_softmax"),
+    "exponential": Row("exponential", lam=From("lambda", 1.0)),
+    "gaussian_random": _GAUSSIAN,
+    "gaussian_random_batch_size_like": _like_batch(_GAUSSIAN),
+    "multinomial": Row("multinomial", "X @num_samples", num_samples=1, replacement=False),
+    "randint": Row("randint", _SHAPE, dtype=dtype(3), seed=IGNORED),
+    "randperm": Row("randperm", "", dtype=dtype(3), seed=IGNORED),
+    "truncated_gaussian_random": Row("truncated_gaussian_random", "", a=-2.0, b=2.0, dtype=dtype(5)),
+    "uniform_random": _UNIFORM,
+    "uniform_random_batch_size_like": _like_batch(_UNIFORM),
+}

@@ -1,5 +1,65 @@
-"""Legacy quantize ops."""
+"""Legacy quantisation ops."""
 
-from paddle2onnx_py.parser.legacy_ops.rows import Rule
+from paddle2onnx_py.parser.legacy_ops.rows import IGNORED, LegacyOp, Row, Rule, same
+from paddle2onnx_py.program import Op
 
-RULES: dict[str, Rule] = {}
+_ROUNDING = {"bit_length": 8, "round_type": 1}
+
+
+def _linear(op: LegacyOp) -> list[Op]:
+    """Before Paddle 3, the integer range follows from the bit length."""
+    limit = 2.0 ** (op.attrs.get("bit_length", 8) - 1)
+    return Row(
+        op.type,
+        "X Scale ZeroPoint InAccum InState",
+        "Y OutState OutAccum OutScale",
+        quant_axis=0,
+        bit_length=8,
+        qmin=int(-limit),
+        qmax=int(limit) - 1,
+        round_type=0,
+        is_test=True,
+        only_observer=False,
+        moving_rate=IGNORED,
+    )(op)
+
+
+RULES: dict[str, Rule] = {
+    "quantize_linear": _linear,
+    "dequantize_linear": _linear,
+    **same("fake_quantize_abs_max fake_quantize_dequantize_abs_max", "X", "Out OutScale", **_ROUNDING),
+    **same(
+        "fake_channel_wise_quantize_abs_max fake_channel_wise_quantize_dequantize_abs_max",
+        "X",
+        "Out OutScale",
+        quant_axis=0,
+        **_ROUNDING,
+    ),
+    **same(
+        "fake_quantize_moving_average_abs_max fake_quantize_dequantize_moving_average_abs_max",
+        "X InScale InAccum InState",
+        "Out OutScale OutState OutAccum",
+        moving_rate=0.9,
+        is_test=False,
+        **_ROUNDING,
+    ),
+    **same(
+        "fake_quantize_range_abs_max",
+        "X InScale Iter",
+        "Out OutScale OutScales",
+        window_size=10000,
+        is_test=False,
+        **_ROUNDING,
+    ),
+    **same("fake_dequantize_max_abs dequantize_abs_max", "X Scale"),
+    **same(
+        "fake_channel_wise_dequantize_max_abs", "X Scales*", quant_bits=[8], quant_axis=0, x_num_col_dims=1
+    ),
+    **same(
+        "moving_average_abs_max_scale",
+        "X InAccum InState",
+        "Out OutScale OutState OutAccum",
+        moving_rate=0.9,
+        is_test=False,
+    ),
+}

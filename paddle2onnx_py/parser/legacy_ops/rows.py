@@ -146,3 +146,10 @@ def layout(name: str = "data_format", default: str = "NCHW") -> From:
 def same(names: str, inputs: str = "X", outputs: str = "Out", /, **attrs: Any) -> dict[str, Rule]:
     """Rows for ops that keep their names, and share a schema."""
     return {name: Row(name, inputs, outputs, **attrs) for name in names.split()}
+
+
+def prepare(op: LegacyOp, slot: str, type: str, /, *operands: Operand, **attrs: Any) -> Op:
+    """An op that the input in `slot` passes through first."""
+    between = Var("")
+    source, op.inputs[slot] = op.inputs[slot][0], [between]
+    return Op(type, [source, *operands], [between], attrs)
