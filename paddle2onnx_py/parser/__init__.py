@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from functools import partial
 
 from paddle2onnx_py.errors import ModelFileError
 from paddle2onnx_py.parser.contents import Content, explain, identify, reading
 from paddle2onnx_py.parser.layout import ModelFiles, StrPath, find_models, locate
 from paddle2onnx_py.parser.limits import MalformedError, check_program_size
 from paddle2onnx_py.parser.records import attach_weights
-from paddle2onnx_py.program import Program, Var
+from paddle2onnx_py.program import Program
 
 __all__ = ["ModelFiles", "find_models", "locate", "read_program"]
 
@@ -33,13 +33,10 @@ def read_program(model: StrPath, params: StrPath | None = None, *, need_weights:
     else:
         raise explain(path, content, "a Paddle program")
 
-    def attach(weights: list[Var]) -> list[Path]:
-        return attach_weights(weights, files, required=need_weights)
-
     try:
         with reading(path):
             check_program_size(path.stat().st_size)
-            return read(path, attach)
+            return read(path, partial(attach_weights, files=files, required=need_weights))
     except MalformedError as error:
         raise ModelFileError(f"{path}: {error}") from error
     except _STRUCTURE_ERRORS as error:

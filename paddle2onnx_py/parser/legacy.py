@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 
 from google.protobuf.message import DecodeError
 
-from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.parser import legacy_ops
 from paddle2onnx_py.parser.legacy_schema import ProgramDesc, VarNames, VarType, decode_attr, decode_type
-from paddle2onnx_py.parser.limits import MalformedError, check_op_count, damaged
+from paddle2onnx_py.parser.limits import MalformedError, check_op_count, damaged, no_outputs
 from paddle2onnx_py.parser.names import Names, output_names
+from paddle2onnx_py.parser.records import AttachWeights
 from paddle2onnx_py.parser.scopes import Cell, Scopes
 from paddle2onnx_py.program import Block, Op, Operand, Program, Var, variables
 
@@ -32,12 +32,15 @@ _STATE_SLOTS = frozenset(
 )
 
 
-def read(path: Path, attach_weights: Callable[[list[Var]], list[Path]]) -> Program:
+def read(path: Path, attach_weights: AttachWeights) -> Program:
     try:
         desc = ProgramDesc.FromString(path.read_bytes())
         check_op_count(sum(len(block.ops) for block in desc.blocks))
+        op_types = {op.type for block in desc.blocks for op in block.ops}
+        if "fetch" not in op_types:
+            raise no_outputs()
         reader = _Reader(desc)
-        weight_paths = attach_weights(reader.weights)  # first, since translating an op may depend on them
+        weight_paths = attach_weights(reader.weights, op_types)  # first: an op's meaning may depend on them
         main, names = reader.read_main()
     except DecodeError as error:
         raise MalformedError("the file is cut short or damaged: its protobuf does not parse") from error
@@ -55,7 +58,7 @@ class _Reader:
         self._entered: set[int] = set()
         self._feeds: list[tuple[int, Var]] = []
         self._fetches: list[tuple[int, str, Var]] = []
-        self._left_out: dict[Cell, str] = {}  # outputs that an op's translation does not compute
+        self._left_out: dict[Cell, tuple[str, str]] = {}  # the op and slot of outputs that nothing computes
         self._stored: dict[str, Cell] = {}
         self._locals = [self._declare(block) for block in desc.blocks]
         self._cells = dict(self._stored)  # what each name means in the block being read
@@ -79,7 +82,7 @@ class _Reader:
         """The main block, and the names of its results."""
         self._read_block(0)
         if not self._fetches:
-            raise MalformedError("the program has no outputs; save it with paddle.jit.save")
+            raise no_outputs()
         main = self._scopes.main
         main.args = [value for _, value in sorted(self._feeds, key=lambda feed: feed[0])]
         outputs = [(name, value) for _, name, value in sorted(self._fetches, key=lambda fetch: fetch[0])]
@@ -123,7 +126,7 @@ class _Reader:
     def _attributes(self, saved: _Message) -> tuple[_Attrs, str]:
         """An op's attributes, and its layer if one of them tells."""
         attrs, layer, known = {}, "", self._decoded_attrs
-        for data in saved.attrs:
+        for data in saved.attrs[:]:
             if (decoded := known.get(data)) is None:
                 if data.startswith(_CALL_STACK):
                     continue
@@ -151,7 +154,10 @@ class _Reader:
         if cell.value is not None:
             return cell.value
         if cell in self._left_out:
-            raise UnsupportedError(f"the model uses {self._left_out[cell]}, which cannot be converted")
+            saved_type, slot = self._left_out[cell]
+            value = self._write(name)
+            self._scopes.add(Op("undefined", [], [value], saved_type=saved_type, unread=(f"output {slot}",)))
+            return value
         if cell.depth == self._scopes.depth and not cell.declared.is_list:
             raise damaged(f"the variable {name!r} is read before anything writes it")
         return self._scopes.read(cell)
@@ -163,11 +169,15 @@ class _Reader:
         return value
 
     def _translate(self, saved: _Message, attrs: _Attrs) -> list[Op]:
-        inputs, outputs, targets = {}, {}, []
-        for slot in saved.inputs:
+        # A repeated field is sliced first because protobuf iterates one several times slower than a list.
+        saved_type = saved.type
+        inputs: dict[str, list[Var]] = {}
+        outputs: dict[str, list[Var]] = {}
+        targets = []
+        for slot in saved.inputs[:]:
             if values := [self._read(name) for name in slot.vars[:] if name != _NO_VARIABLE]:
                 inputs[slot.name] = values
-        for slot in saved.outputs:
+        for slot in saved.outputs[:]:
             slot_name = slot.name
             for name in slot.vars[:]:
                 if name != _NO_VARIABLE:
@@ -176,15 +186,17 @@ class _Reader:
                     outputs.setdefault(slot_name, []).append(value)
                     if not (slot_name in _STATE_SLOTS and name in self._stored):
                         targets.append((cell, value, slot_name))
-        ops = legacy_ops.translate(legacy_ops.LegacyOp(saved.type, inputs, outputs, attrs, self._version))
-        defined = [value for op in ops for value in variables(op.outputs)]
-        for value in defined:
-            value.name = value.name or self._names.for_var(f"{saved.type}.part")
+        ops = legacy_ops.translate(legacy_ops.LegacyOp(saved_type, inputs, outputs, attrs, self._version))
+        defined = set()
+        for op in ops:
+            for value in variables(op.outputs):
+                value.name = value.name or self._names.for_var(f"{saved_type}.part")
+                defined.add(value)
         for cell, value, slot_name in targets:
             if value in defined or value.data is not None:
                 self._scopes.write(cell, value)
             else:
-                self._left_out[cell] = f"the output {slot_name} of {saved.type}"
+                self._left_out[cell] = saved_type, slot_name
         return ops
 
     def _input(self, saved: _Message, slot: str) -> Var:

@@ -1,4 +1,4 @@
-"""How large a program may be. Each limit is far above any published model."""
+"""Why a program file is turned away. Each limit is far above any published model."""
 
 MAX_PROGRAM_BYTES = 1 << 30
 MAX_OPS = 1_000_000
@@ -11,6 +11,10 @@ class MalformedError(Exception):
 
 def damaged(cause: str) -> MalformedError:
     return MalformedError(f"the program is damaged: {cause}")
+
+
+def no_outputs() -> MalformedError:
+    return MalformedError("not an inference program: it has no outputs; export it with paddle.jit.save")
 
 
 def check_program_size(size: int) -> None:

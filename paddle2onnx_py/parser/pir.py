@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from paddle2onnx_py.parser.limits import MalformedError, check_op_count, damaged, too_deep
+from paddle2onnx_py.parser.limits import MalformedError, damaged, no_outputs
 from paddle2onnx_py.parser.names import Names, output_names
-from paddle2onnx_py.parser.pir_values import Json, attributes, declare
+from paddle2onnx_py.parser.pir_json import Json, TensorType, parse
+from paddle2onnx_py.parser.pir_ops import BOOKKEEPING, OpKind, kind_of
+from paddle2onnx_py.parser.records import AttachWeights
 from paddle2onnx_py.parser.scopes import Cell, Scopes, Writes
 from paddle2onnx_py.program import Block, Op, Operand, Program, Var
 
@@ -20,26 +21,9 @@ _Binding: TypeAlias = Cell | list[Cell] | None
 
 _SOURCES = ("p", "1.data", "1.feed")
 
-# The operand that an op's first result overwrites, where that is not "the first, if the name ends in _".
-_OVERWRITTEN_OPERAND = {
-    "1.array_pop": 0,
-    "1.assign_out_": 1,
-    # These overwrite only running statistics or random state, which inference does not read back.
-    "1.batch_norm_": None,
-    "1.sync_batch_norm_": None,
-    "1.fused_batch_norm_act_": None,
-    "1.rnn_": None,
-    "1.quantize_linear_": None,
-    "1.dequantize_linear_": None,
-    "1.moving_average_abs_max_scale_": None,
-    "1.fake_quantize_range_abs_max_": None,
-    "1.fake_quantize_moving_average_abs_max_": None,
-    "1.fake_quantize_dequantize_moving_average_abs_max_": None,
-}
 
-
-def read(path: Path, attach_weights: Callable[[list[Var]], list[Path]]) -> Program:
-    document = _parse(path.read_bytes())
+def read(path: Path, attach_weights: AttachWeights) -> Program:
+    document = parse(path.read_bytes())
     if document["base_code"]["magic"] != "pir":
         raise MalformedError("not a Paddle program: its base_code is not PIR's")
     version = document["base_code"]["version"]
@@ -50,19 +34,8 @@ def read(path: Path, attach_weights: Callable[[list[Var]], list[Path]]) -> Progr
     reader = _Reader(version)
     main = reader.read_main(_only_block(document["program"]["regions"][0]))
     names = output_names(reader.outputs(), [*main.args, *reader.weights])
-    return Program(main, names, reader.weights, "pir", version, path, attach_weights(reader.weights))
-
-
-def _parse(data: bytes) -> Json:
-    check_op_count(data.count(b'"O":'))
-    try:
-        return json.loads(data)
-    except RecursionError:
-        raise too_deep() from None
-    except json.JSONDecodeError as error:
-        if error.doc.count("{") > error.doc.count("}"):
-            raise MalformedError("the file is cut short: its JSON is incomplete") from error
-        raise damaged(f"its JSON is invalid at line {error.lineno}, column {error.colno}") from error
+    weight_paths = attach_weights(reader.weights, reader.kinds)
+    return Program(main, names, reader.weights, "pir", version, path, weight_paths)
 
 
 def _only_block(region: Json) -> Json:
@@ -73,13 +46,13 @@ def _only_block(region: Json) -> Json:
 class _Reader:
     def __init__(self, version: int) -> None:
         self.weights: list[Var] = []
+        self.kinds: dict[str, OpKind] = {}  # by tag
         self._version = version
         self._names = Names()
         self._scopes = Scopes(self._names)
         self._bindings: dict[int, _Binding] = {0: None}  # by id; ids that share storage share a cell
         self._fetches: list[tuple[int, str, Var]] = []
         self._block_count = 0
-        self._kinds: dict[str, tuple[str, int | None]] = {}
         self._structural: dict[str, Callable[[Json], None]] = {
             "0.combine": self._combine,
             "0.split": self._split,
@@ -94,7 +67,7 @@ class _Reader:
         self._declare_sources(block["ops"])
         self._read_block(block)
         if not self._fetches:
-            raise MalformedError("the program has no outputs; save it with paddle.jit.save")
+            raise no_outputs()
         self._fetches.sort(key=lambda fetch: fetch[0])
         self._scopes.main.results = [value for _, _, value in self._fetches]
         return self._scopes.main
@@ -109,17 +82,17 @@ class _Reader:
             if saved["#"] not in _SOURCES:
                 continue
             if saved["#"] == "p":
-                name, result = _text(saved["A"][3]), saved["O"]
+                name, (value_id, declared) = _text(saved["A"][3]), saved["O"]
                 stored = saved["OA"][0] if "OA" in saved else not name.endswith("non_persistable")
                 group = self.weights if stored else None
             else:
-                name, (result,) = _text(attributes(saved["A"])["name"]), saved["O"]
-                group = self.weights if _is_persistable(saved) else self._scopes.main.args
+                name, ((value_id, declared),) = _text(dict(saved["A"])["name"]), saved["O"]
+                stored = any(dict(saved.get("OA", ())).get("persistable", ()))
+                group = self.weights if stored else self._scopes.main.args
             if group is not None and name not in cells:
-                value = declare(self._names.for_var(name), result["TT"], result["%"])
-                cells[name] = Cell(value, 0, value)
-                group.append(value)
-            self._bind(result["%"], cells.get(name))
+                cell = cells[name] = self._new_cell(name, declared, value_id)
+                group.append(cell.declared)
+            self._bind(value_id, cells.get(name))
 
     def _skip_source(self, saved: Json) -> None:
         if self._scopes.depth:
@@ -136,27 +109,28 @@ class _Reader:
 
     def _read_op(self, saved: Json, position: tuple[int, int]) -> None:
         tag = saved["#"]
-        op_type, overwritten = self._kinds.get(tag) or self._kinds.setdefault(tag, _kind(tag))
-        attrs = attributes(saved["A"])
+        kind = self.kinds.get(tag) or self.kinds.setdefault(tag, kind_of(tag, self._version))
+        op_type, saved_type, overwritten, implied = kind
+        attrs = dict(saved["A"], **implied)
         layer = _text(attrs.pop("struct_name", ""))
+        for name in BOOKKEEPING.intersection(attrs):
+            del attrs[name]
         name = self._names.for_op(op_type)
-        op = Op(op_type, self._operands(saved), [], attrs, (), name, layer, tag[2:], position)
-        if "regions" in saved:
+        op = Op(op_type, self._operands(saved), [], attrs, (), name, layer, saved_type, position)
+        if "regions" in saved or op_type in ("while", "if"):
             self._read_control_flow(op, saved)
         else:
             self._define_results(op, saved["O"])
             if overwritten is not None and op.outputs and overwritten < len(op.inputs):
-                self._overwrite(saved["I"][overwritten]["%"], saved["O"][0]["%"])
-            if self._version >= 4 and op_type.endswith("_interp"):
-                attrs["double_scale"] = True  # the output size is worked out in float64 from this version on
+                self._overwrite(saved["I"][overwritten], saved["O"][0][0])
             elif op_type == "select_input":
                 op.inputs = [_tensors(op.inputs[1:]), op.inputs[0]]
         self._scopes.block.ops.append(op)
 
     def _operands(self, saved: Json) -> list[Operand]:
         operands: list[Operand] = []
-        for operand in saved["I"]:
-            bound = self._lookup(operand["%"])
+        for value_id in saved["I"]:
+            bound = self._lookup(value_id)
             if isinstance(bound, Cell):
                 operands.append(bound.value)
             else:
@@ -164,16 +138,13 @@ class _Reader:
         return operands
 
     def _define_results(self, op: Op, results: list[Json]) -> None:
-        for position, result in enumerate(results):
-            value_id, declared = result["%"], result["TT"]
+        for position, (value_id, declared) in enumerate(results):
             name = f"{op.name}.{position}" if position else op.name
-            if not value_id or declared["#"] == "NULL":
+            if not value_id or declared is None:
                 self._bindings.setdefault(value_id, None)
                 op.outputs.append(None)
-            elif declared["#"] == "0.t_vec":
-                cells = [
-                    self._new_cell(f"{name}.{i}", item, value_id) for i, item in enumerate(declared["D"])
-                ]
+            elif isinstance(declared, list):
+                cells = [self._new_cell(f"{name}.{i}", item, value_id) for i, item in enumerate(declared)]
                 self._bind(value_id, cells)
                 op.outputs.append([cell.declared for cell in cells])
             else:
@@ -182,7 +153,8 @@ class _Reader:
                 op.outputs.append(cell.declared)
 
     def _new_cell(self, name: str, declared: Json, value_id: int) -> Cell:
-        value = declare(self._names.for_var(name), declared, value_id)
+        dtype, shape, is_list = declared if isinstance(declared, TensorType) else TensorType()
+        value = Var(self._names.for_var(name), dtype, shape, is_list, None, value_id)
         return Cell(value, self._scopes.depth, value)
 
     def _overwrite(self, operand_id: int, result_id: int) -> None:
@@ -225,15 +197,15 @@ class _Reader:
         self._read_block(block)
 
     def _combine(self, saved: Json) -> None:
-        self._bind(saved["O"][0]["%"], [self._cell(operand["%"]) for operand in saved["I"]])
+        self._bind(saved["O"][0][0], [self._cell(value_id) for value_id in saved["I"]])
 
     def _split(self, saved: Json) -> None:
-        for result, cell in zip(saved["O"], _cells(self._lookup(saved["I"][0]["%"])), strict=True):
-            self._bind(result["%"], cell)
+        for (value_id, _), cell in zip(saved["O"], _cells(self._lookup(saved["I"][0])), strict=True):
+            self._bind(value_id, cell)
 
     def _slice(self, saved: Json) -> None:
-        cells = _cells(self._lookup(saved["I"][0]["%"]))
-        self._bind(saved["O"][0]["%"], cells[attributes(saved["A"])["index"]])
+        cells = _cells(self._lookup(saved["I"][0]))
+        self._bind(saved["O"][0][0], cells[dict(saved["A"])["index"]])
 
     def _yield(self, saved: Json) -> None:
         self._scopes.block.results = _tensors(self._operands(saved))
@@ -241,10 +213,10 @@ class _Reader:
     def _fetch(self, saved: Json) -> None:
         if self._scopes.depth:
             raise damaged("an output is declared inside a nested block")
-        attrs, cell = attributes(saved["A"]), self._cell(saved["I"][0]["%"])
+        attrs, cell = dict(saved["A"]), self._cell(saved["I"][0])
         self._fetches.append((attrs["col"], _text(attrs["name"]), self._scopes.read(cell)))
-        for result in saved["O"]:
-            self._bind(result["%"], cell)
+        for value_id, _ in saved["O"]:
+            self._bind(value_id, cell)
 
     def _bind(self, value_id: int, binding: _Binding) -> None:
         if value_id in self._bindings:
@@ -261,16 +233,6 @@ class _Reader:
         if not isinstance(cell := self._lookup(value_id), Cell):
             raise damaged(f"value {value_id} is not a tensor")
         return cell
-
-
-def _kind(tag: str) -> tuple[str, int | None]:
-    """An op's type, and the operand that its first result overwrites."""
-    _, name = tag.split(".", 1)
-    return name.removesuffix("_"), _OVERWRITTEN_OPERAND.get(tag, 0 if name.endswith("_") else None)
-
-
-def _is_persistable(saved: Json) -> bool:
-    return any(entry["N"] == "persistable" and entry["AT"]["D"][0]["D"] for entry in saved.get("OA", ()))
 
 
 def _cells(binding: _Binding) -> list[Cell]:

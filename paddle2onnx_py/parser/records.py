@@ -3,18 +3,21 @@
 import math
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path, PureWindowsPath
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
-from paddle2onnx_py.dtypes import FLOAT32, INT8, INT32, UINT8, is_float
+from paddle2onnx_py.dtypes import FLOAT32, INT8, INT32, UINT8, DType, is_float
 from paddle2onnx_py.errors import ModelFileError
 from paddle2onnx_py.parser.contents import Content, explain, identify, reading
 from paddle2onnx_py.parser.element_types import BY_CODE
 from paddle2onnx_py.parser.layout import ModelFiles, usual_weights_path
 from paddle2onnx_py.program import Var
 from paddle2onnx_py.weights import StoredWeight
+
+# `attach_weights`, with the files settled.
+AttachWeights: TypeAlias = Callable[[list[Var], Iterable[str]], list[Path]]
 
 _PREFIX = struct.Struct("<IQ")  # version, number of LoD levels
 _LOD_LEVEL = struct.Struct("<Q")  # its size in bytes
@@ -24,13 +27,16 @@ _MAX_DESCRIPTION_BYTES = 128
 _DTYPE_TAG, _DIM_TAG = 0x08, 0x10
 
 
-def attach_weights(weights: list[Var], files: ModelFiles, *, required: bool) -> list[Path]:
+def attach_weights(
+    weights: list[Var], op_types: Iterable[str], *, files: ModelFiles, required: bool
+) -> list[Path]:
     """Point each variable at its record, and return the files used."""
     source = files.params
+    quantised = any("quantize" in op_type for op_type in op_types)
     with reading(source or files.program):
         if source is not None and source.is_file():
             if weights or source.stat().st_size:
-                _attach_file(sorted(weights, key=lambda weight: weight.name), source)
+                _attach_file(sorted(weights, key=lambda weight: weight.name), source, quantised)
             return [source]
         if not weights:
             return []
@@ -39,7 +45,7 @@ def attach_weights(weights: list[Var], files: ModelFiles, *, required: bool) -> 
             if any(path.is_file() and path != files.program for path in paths):
                 for weight, path in zip(weights, paths, strict=True):
                     if required or path.exists():
-                        _attach_file([weight], path)
+                        _attach_file([weight], path, quantised)
                 return paths
             source = usual_weights_path(files.program)
     if required:
@@ -57,7 +63,7 @@ def _own_file(folder: Path, name: str, files: ModelFiles) -> Path:
     return folder / name
 
 
-def _attach_file(weights: list[Var], path: Path) -> None:
+def _attach_file(weights: list[Var], path: Path, quantised: bool) -> None:
     if (content := identify(path)) is not Content.WEIGHTS:
         raise explain(path, content, "the weights of an inference model")
     with reading(path), path.open("rb") as file:
@@ -70,7 +76,7 @@ def _attach_file(weights: list[Var], path: Path) -> None:
         if not _shape_fits(weight.shape, record.shape):
             declared = [-1 if dim is None else dim for dim in weight.shape or ()]
             raise _mismatch(path, f"{weight.name} has shape {list(record.shape)}, not {declared}")
-        if not _dtype_fits(weight, record):
+        if not _dtype_fits(weight.dtype, record.dtype, quantised):
             raise _mismatch(path, f"{weight.name} is {record.dtype}, not {weight.dtype}")
         weight.data, weight.dtype, weight.shape = record, record.dtype, record.shape
 
@@ -96,13 +102,13 @@ def _shape_fits(declared: tuple[int | None, ...] | None, stored: tuple[int, ...]
     return wanted == found if len(wanted) == len(found) else math.prod(wanted) == math.prod(found)
 
 
-def _dtype_fits(weight: Var, record: StoredWeight) -> bool:
+def _dtype_fits(declared: DType | None, stored: DType, quantised: bool) -> bool:
     """Quantisation tools store bytes under a declared float, and whole floats under a declared integer."""
-    if weight.dtype is None or weight.dtype == record.dtype:
+    if declared is None or declared == stored:
         return True
-    if is_float(weight.dtype):
-        return record.dtype in (INT8, UINT8)
-    return weight.dtype in (INT8, INT32) and record.dtype == FLOAT32
+    if is_float(declared):
+        return quantised and stored in (INT8, UINT8)
+    return quantised and declared in (INT8, INT32) and stored == FLOAT32
 
 
 def _records(file: BinaryIO, path: Path) -> Iterator[StoredWeight]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from paddle2onnx_py.dtypes import INT64, DType
 from paddle2onnx_py.errors import UnsupportedError
-from paddle2onnx_py.parser.codes import DTYPES
+from paddle2onnx_py.parser.element_types import BY_CODE
 from paddle2onnx_py.program import Op, Operand, Var
 
 
@@ -128,9 +128,9 @@ def declared_dtype(op: LegacyOp, slot: str = "Out") -> DType | None:
 def dtype_of(code: int) -> DType | None:
     if code == -1:
         return None
-    if code not in DTYPES:
+    if code not in BY_CODE:
         raise UnsupportedError(f"an op asks for element type {code}, which ONNX has no match for")
-    return DTYPES[code]
+    return BY_CODE[code]
 
 
 def dtype(default: int | None = None, name: str = "dtype") -> From:

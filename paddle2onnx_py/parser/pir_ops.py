@@ -1,0 +1,56 @@
+"""What the PIR reader must know of particular ops."""
+
+from typing import NamedTuple
+
+BOOKKEEPING = frozenset(
+    {"chunk_id", "op_callstack", "op_device", "op_dist_attr", "op_namescope", "op_role", "origin_id"}
+    | {"persistable", "place", "stop_gradient"}
+)
+
+# The operand that an op's first result overwrites, where that is not "the first, if the name ends in _".
+_OVERWRITTEN_OPERAND = {
+    "array_pop": 0,
+    "assign_out_": 1,
+    "where_": 1,
+    "add_n_": None,
+    # These overwrite only running statistics or random state, which inference does not read back.
+    "batch_norm_": None,
+    "sync_batch_norm_": None,
+    "fused_batch_norm_act_": None,
+    "rnn_": None,
+    "quantize_linear_": None,
+    "dequantize_linear_": None,
+    "moving_average_abs_max_scale_": None,
+    "fake_quantize_range_abs_max_": None,
+    "fake_quantize_moving_average_abs_max_": None,
+    "fake_quantize_dequantize_moving_average_abs_max_": None,
+}
+
+
+class OpKind(NamedTuple):
+    type: str
+    saved_type: str
+    overwritten: int | None  # the operand whose storage the first result takes
+    implied: dict[str, bool]  # attributes that follow from the file's version
+
+
+def kind_of(tag: str, version: int) -> OpKind:
+    """Describe a tag such as "1.relu_", whose number is the dialect's."""
+    _, saved_type = tag.split(".", 1)
+    op_type = _current_type(saved_type, version)
+    overwritten = _OVERWRITTEN_OPERAND.get(saved_type, 0 if saved_type.endswith("_") else None)
+    return OpKind(op_type, saved_type, overwritten, _implied_attributes(op_type, version))
+
+
+def _current_type(saved_type: str, version: int) -> str:
+    if saved_type == "rms_norm" and version < 4:  # version 4 gave the name to a simpler op
+        return "fused_rms_norm_quant"
+    return saved_type.removesuffix("_")
+
+
+def _implied_attributes(op_type: str, version: int) -> dict[str, bool]:
+    if version >= 4 and op_type.endswith("_interp"):
+        return {"double_scale": True}  # the output size is worked out in float64
+    if version < 2 and op_type == "round":
+        return {"half_away": True}  # ties go to even from Paddle 3.1 on
+    return {}
