@@ -57,6 +57,7 @@ RULES: dict[str, Rule] = {
     # Products
     **same("bmm dot kron dist", "X Y"),
     "addmm": Row("addmm", "Input X Y", beta=From("Beta", 1.0), alpha=From("Alpha", 1.0)),
+    "baddbmm": Row("baddbmm", "Input X Y", beta=From("Beta", 1.0), alpha=From("Alpha", 1.0)),
     "bilinear_tensor_product": Row("bilinear", "X Y Weight Bias"),
     "cross": Row("cross", "X Y", axis=From("dim", 9)),
     "einsum": Row("einsum", "Operands*", "Out InnerCache* -"),
@@ -75,11 +76,14 @@ RULES: dict[str, Rule] = {
     "inverse": Row("inverse", "Input", "Output"),
     "lstsq": Row("lstsq", "X Y @rcond", "Solution Residuals Rank SingularValues", rcond=0.0),
     "lu": Row("lu", "X", "Out Pivots Infos", pivot=From("pivots", True)),
+    "lu_solve": Row("lu_solve", "b lu pivots", "out"),
     "lu_unpack": Row("lu_unpack", "X Pivots", "Pmat L U"),
     "matrix_rank": _matrix_rank,
+    "matrix_rank_atol_rtol": Row("matrix_rank_atol_rtol", "x atol rtol", "out"),
     "qr": Row("qr", "X", "Q R"),
     "slogdeterminant": Row("slogdet", "Input"),
     "svd": Row("svd", "X", "U S VH"),
+    "svdvals": Row("svdvals", "x", "s"),
     # Signals
     **same("fft_c2c fft_c2r fft_r2c frame overlap_add"),
     "stft": Row("stft", "X Window"),

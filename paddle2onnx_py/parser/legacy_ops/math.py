@@ -104,7 +104,7 @@ RULES: dict[str, Rule] = {
     **same("abs ceil floor sign trunc reciprocal sqrt rsqrt square exp expm1 log log2 log10 log1p"),
     **same("sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"),
     **same("erf erfinv lgamma digamma logical_not bitwise_not angle conj real imag as_complex as_real"),
-    **same("i0 i0e i1 i1e polygamma gammaln", "x", "out"),
+    **same("i0 i0e i1 i1e polygamma gammaln rint", "x", "out"),
     "clip": Row("clip", "X Min|@min Max|@max"),
     "increment": Row("increment", value=From("step", 1.0)),
     "logit": Row("logit", eps=1e-6),
@@ -130,7 +130,8 @@ RULES: dict[str, Rule] = {
     "atan2": Row("atan2", "X1 X2"),
     "lerp": Row("lerp", "X Y Weight"),
     **same("complex bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor", "X Y"),
-    **same("nextafter copysign gammaincc bitwise_left_shift bitwise_right_shift", "x y", "out"),
+    **same("nextafter copysign gammaincc swiglu trunc_divide", "x y", "out"),
+    **same("bitwise_left_shift bitwise_right_shift", "x y", "out"),
     # Comparisons
     **{name: _binary(name) for name in ("equal", "less_than", "less_equal")},
     **{name: _binary(name) for name in ("not_equal", "greater_than", "greater_equal")},
@@ -181,6 +182,8 @@ RULES: dict[str, Rule] = {
     "arg_min": _arg_extreme("argmin"),
     "logsumexp": Row("logsumexp", axis=[0], keepdim=False, reduce_all=False),
     "nanmedian": Row("nanmedian", "X", "Out MedianIndex"),
+    "median": Row("median", "x", "out medians"),
+    "reduce_as": Row("reduce_as", "x target", "out"),
     "p_norm": Row("p_norm", porder=2.0, axis=-1, epsilon=1e-12, keepdim=False, asvector=False),
     **same("l1_norm squared_l2_norm clip_by_norm renorm"),
     # Scans
@@ -190,6 +193,7 @@ RULES: dict[str, Rule] = {
     **same("cummax cummin", "x", "out indices", dtype=dtype(3)),
     # Random ops
     **same("bernoulli poisson gumbel_softmax"),
+    "binomial": Row("binomial", "count prob", "out"),
     "exponential": Row("exponential", lam=From("lambda", 1.0)),
     "gaussian_random": _GAUSSIAN,
     "gaussian_random_batch_size_like": _like_batch(_GAUSSIAN),

@@ -207,6 +207,8 @@ RULES: dict[str, Rule] = {
     "pool3d": _pool("pool3d", 3, "X"),
     "max_pool2d_with_index": _max_pool_with_index("max_pool2d_with_index"),
     "max_pool3d_with_index": _max_pool_with_index("max_pool3d_with_index"),
+    "lp_pool2d": Row("lp_pool2d", "x KernelSizeTensor|KernelSizeTensorList*|@kernel_size", "out"),
+    **same("fractional_max_pool2d fractional_max_pool3d", "x", "out mask"),
     "unpool": Row(
         "unpool",
         "X Indices @output_size",

@@ -188,6 +188,7 @@ RULES: dict[str, Rule] = {
     "memcpy": Row("assign", dst_place_type=IGNORED),
     "print": Row("print", "In"),
     "shape": _shape,
+    "shape64": Row("shape64", "input", "out"),
     "share_data": Row("assign"),
     "size": Row("numel", "Input"),
     "transfer_dtype": _CAST,
@@ -227,6 +228,7 @@ RULES: dict[str, Rule] = {
     "fill_diagonal_tensor": Row("fill_diagonal_tensor", "X Y"),
     "tril_triu": _triangle,
     # Reading
+    "as_strided": Row("as_strided", "input", "out"),
     "crop": _crop,
     "crop_tensor": Row("crop", "X Shape|ShapeTensor*|@shape Offsets|OffsetsTensor*|@offsets", offsets=[]),
     "gather": Row("gather", "X Index Axis|@axis", axis=0, overwrite=IGNORED),
@@ -238,10 +240,12 @@ RULES: dict[str, Rule] = {
     "slice": Row("slice", f"Input {_STARTS} {_ENDS}", infer_flags=[], decrease_axis=[]),
     "strided_slice": _strided_slice,
     "take_along_axis": Row("take_along_axis", "Input Index", "Result", axis=From("Axis")),
+    "tensor_unfold": Row("tensor_unfold", "input", "out"),
     "where": Row("where", "Condition X Y"),
     # Writing
     "index_add": Row("index_add", "X Index AddValue"),
     "index_put": Row("index_put", "x indices* value", "out"),
+    "masked_fill": Row("masked_fill", "x mask value", "out"),
     "put_along_axis": Row(
         "put_along_axis",
         "Input Index Value",
