@@ -1,8 +1,153 @@
 """Activation functions."""
 
-from paddle2onnx_py import Helper, Value, mapper
+from paddle2onnx_py import Helper, UnsupportedError, Value, mapper
+
+# Beyond this, softplus(x) and x differ by less than a part in 1e10.
+_LINEAR_SOFTPLUS = 20.0
+
+
+@mapper("relu")
+def relu(g: Helper, x: Value) -> Value:
+    return g.Relu(x)
+
+
+@mapper("relu6")
+def relu6(g: Helper, x: Value) -> Value:
+    return g.Clip(x, 0, 6)
+
+
+@mapper("hardtanh")
+def hardtanh(g: Helper, x: Value, *, t_min: float = 0.0, t_max: float = 24.0) -> Value:
+    return g.Clip(x, t_min, t_max)
 
 
 @mapper("leaky_relu")
 def leaky_relu(g: Helper, x: Value, *, negative_slope: float = 0.02) -> Value:
     return g.LeakyRelu(x, alpha=negative_slope)
+
+
+@mapper("prelu")
+def prelu(g: Helper, x: Value, alpha: Value, *, data_format: str = "NCHW", mode: str = "all") -> Value:
+    if mode == "all":
+        slope = g.flatten(alpha) if x.rank else g.scalar(alpha)
+    elif mode == "channel":
+        trailing = x.rank - 2 if data_format.startswith("NC") else 0
+        slope = g.Reshape(alpha, [-1, *[1] * trailing])
+    elif mode == "element":
+        slope = alpha if alpha.rank >= x.rank - 1 else g.Reshape(alpha, g.dims(x, 1))
+    else:
+        raise UnsupportedError(f"there is no mode {mode!r}")
+    return g.PRelu(x, slope)
+
+
+@mapper("thresholded_relu")
+def thresholded_relu(g: Helper, x: Value, *, threshold: float = 1.0, value: float = 0.0) -> Value:
+    return g.Where(g.Greater(x, threshold), x, value)
+
+
+@mapper("elu")
+def elu(g: Helper, x: Value, *, alpha: float = 1.0) -> Value:
+    return g.Elu(x, alpha=alpha)
+
+
+@mapper("celu")
+def celu(g: Helper, x: Value, *, alpha: float = 1.0) -> Value:
+    if alpha == 1:
+        return g.Elu(x)
+    return g.Where(g.Less(x, 0), (g.Exp(x / alpha) - 1) * alpha, x)  # ONNX's Celu takes only float32
+
+
+@mapper("selu")
+def selu(
+    g: Helper, x: Value, *, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772
+) -> Value:
+    return g.Selu(x, alpha=alpha, gamma=scale)
+
+
+@mapper("gelu")
+def gelu(g: Helper, x: Value, *, approximate: bool = False) -> Value:
+    return g.Gelu(x, approximate="tanh" if approximate else None)
+
+
+@mapper("sigmoid")
+def sigmoid(g: Helper, x: Value) -> Value:
+    return g.Sigmoid(x)
+
+
+@mapper("logsigmoid")
+def logsigmoid(g: Helper, x: Value) -> Value:
+    return -g.Softplus(-x)
+
+
+@mapper("hardsigmoid")
+def hardsigmoid(g: Helper, x: Value, *, slope: float = 0.2, offset: float = 0.5) -> Value:
+    return g.HardSigmoid(x, alpha=slope, beta=offset)
+
+
+@mapper("silu", "swish")
+def silu(g: Helper, x: Value) -> Value:
+    return x * g.Sigmoid(x)
+
+
+@mapper("swiglu")
+def swiglu(g: Helper, x: Value, y: Value | None) -> Value:
+    if y is None:
+        x, y = g.emit_many("Split", 2, x, axis=-1, num_outputs=2)
+    return silu(g, x) * y
+
+
+@mapper("hardswish")
+def hardswish(g: Helper, x: Value) -> Value:
+    return g.HardSwish(x)
+
+
+@mapper("softplus")
+def softplus(g: Helper, x: Value, *, beta: float = 1.0, threshold: float = 20.0) -> Value:
+    scaled = x if beta == 1 else x * beta
+    smooth = g.Softplus(scaled) if beta == 1 else g.Softplus(scaled) / beta
+    return smooth if threshold >= _LINEAR_SOFTPLUS else g.Where(g.Greater(scaled, threshold), x, smooth)
+
+
+@mapper("soft_relu")
+def soft_relu(g: Helper, x: Value, *, threshold: float = 40.0) -> Value:
+    return g.Softplus(g.Clip(x, -threshold, threshold))
+
+
+@mapper("mish")
+def mish(g: Helper, x: Value, **attrs: float) -> Value:
+    threshold = attrs.pop("lambda", _LINEAR_SOFTPLUS)  # a keyword of Python's, so not a parameter
+    if unknown := attrs.keys() - {"is_test"}:
+        raise UnsupportedError(f"attribute {min(unknown)} is not understood")
+    return g.Mish(x) if threshold >= _LINEAR_SOFTPLUS else x * g.Tanh(softplus(g, x, threshold=threshold))
+
+
+@mapper("softsign")
+def softsign(g: Helper, x: Value) -> Value:
+    return g.Softsign(x)
+
+
+@mapper("stanh")
+def stanh(g: Helper, x: Value, *, scale_a: float = 0.67, scale_b: float = 1.7159) -> Value:
+    return g.Tanh(x * scale_a) * scale_b
+
+
+@mapper("tanh_shrink")
+def tanh_shrink(g: Helper, x: Value) -> Value:
+    return x - g.Tanh(x)
+
+
+@mapper("hardshrink")
+def hardshrink(g: Helper, x: Value, *, threshold: float = 0.5) -> Value:
+    return g.Where(g.LessOrEqual(g.Abs(x), threshold), 0, x)
+
+
+@mapper("softshrink")
+def softshrink(g: Helper, x: Value, *, threshold: float = 0.5) -> Value:
+    return x - g.Clip(x, -threshold, threshold)
+
+
+@mapper("maxout")
+def maxout(g: Helper, x: Value, *, groups: int, axis: int = 1) -> Value:
+    axis = g.axis(x, axis)
+    shape = [g.dims(x, 0, axis), g.dim(x, axis) / groups, groups, g.dims(x, axis + 1)]
+    return g.ReduceMax(g.Reshape(x, shape), [axis + 1], keepdims=0)
