@@ -1,0 +1,95 @@
+"""Sizes and vectors of sizes, kept as plain numbers wherever they are known."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from paddle2onnx_py.dims import Dim
+from paddle2onnx_py.errors import UnsupportedError
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper import Helper, items
+
+Entry: TypeAlias = int | Value
+"""An integer: a number, or an int64 vector of length 1."""
+
+
+def known(vector: Value) -> items.Items:
+    """What is known of each element of a vector whose length fixes a rank."""
+    if (found := items.of_value(vector)) is None:
+        raise UnsupportedError("the length of a list of sizes is known only at run time")
+    return found
+
+
+def entries(g: Helper, vector: Value) -> list[Entry]:
+    """The elements of an int64 vector, taken from before they were joined where that can be done."""
+    found = known(vector)
+    parts = vector.node.inputs if vector.node and vector.node.op_type == "Concat" else []
+    is_joined = len(parts) == len(found) and all(part and part.shape == (1,) for part in parts)
+    return [
+        item if isinstance(item, int) else (is_joined and parts[i]) or g.slice(vector, 0, i, i + 1)
+        for i, item in enumerate(found)
+    ]
+
+
+def size(g: Helper, x: Value, axis: int) -> Entry:
+    return extent if isinstance(extent := x.dims[axis], int) else g.dim(x, axis)
+
+
+def static_size(x: Value, axis: int) -> int:
+    if not isinstance(extent := x.dims[axis], int):
+        raise UnsupportedError(f"the size of axis {axis} is known only at run time")
+    return extent
+
+
+def with_shape(x: Value, shape: Sequence[Dim | None]) -> Value:
+    """Note sizes that a new result is certain to have, and that inference could not follow."""
+    if x.node is not None and x.shape is not None:
+        pairs = zip(x.shape, shape, strict=True)
+        x.shape = tuple(old if isinstance(old, int) or new is None else new for old, new in pairs)
+    return x
+
+
+def with_rank(g: Helper, x: Value, rank: int) -> Value:
+    """Put axes of size one in front, up to the rank."""
+    return g.Unsqueeze(x, list(range(rank - x.rank))) if x.rank < rank else x
+
+
+def along(g: Helper, vector: Value, axis: int, rank: int) -> Value:
+    """Lay a vector along one axis of a tensor of that rank."""
+    return g.Unsqueeze(vector, [other for other in range(rank) if other != axis])
+
+
+def reshape_to(g: Helper, x: Value, target: Value, *, zero_copies: bool = False) -> Value:
+    """Reshape, with a constant target if the sizes that are dynamic follow from those of `x`.
+
+    In the target, -1 is the size that remains. With `zero_copies`, 0 is the size that `x` has there.
+    """
+    wanted = items.of_value(target)
+    if wanted is None or x.shape is None or (zero_copies and target.is_constant and 0 not in x.shape):
+        return g.Reshape(x, target, allowzero=None if zero_copies else 1)
+    if 0 in wanted and (not zero_copies or (0 in x.shape and -1 not in wanted)):
+        return g.Reshape(x, target, allowzero=1)
+    spelled = [0 if isinstance(n, str) and x.shape[i : i + 1] == (n,) else n for i, n in enumerate(wanted)]
+    dynamic = [i for i, n in enumerate(spelled) if not isinstance(n, int)]
+    # Beside a copied size, which may be zero, the size that remains would be undefined.
+    if len(dynamic) == 1 and wanted[dynamic[0]] is not None and 0 not in spelled and -1 not in spelled:
+        spelled[dynamic.pop()] = -1
+    if not dynamic:
+        return with_shape(g.Reshape(x, spelled), [n if isinstance(n, str) else None for n in wanted])
+    is_literal = not zero_copies or all(n != 0 and items.is_size(n) for n in wanted)
+    return g.Reshape(x, target, allowzero=1 if is_literal else None)
+
+
+def merge_axes(g: Helper, x: Value, start: int, end: int) -> Value:
+    """Make one axis of those from `start` up to `end`."""
+    if end - start == 1:
+        return x
+    if end == start:
+        return g.Unsqueeze(x, [start])
+    if end - start == x.rank:
+        return g.flatten(x)
+    merged = g.ReduceProd(g.dims(x, start, end), keepdims=1)
+    return reshape_to(g, x, g.vector([*sizes(g, x, 0, start), merged, *sizes(g, x, end)]))
+
+
+def sizes(g: Helper, x: Value, start: int = 0, end: int | None = None) -> list[Entry]:
+    return [size(g, x, axis) for axis in range(x.rank)[start:end]]
