@@ -1,0 +1,32 @@
+"""Softmax and its variants."""
+
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.registry import mapper
+
+
+def _over_axis(g: Helper, op_type: str, x: Value, axis: int) -> Value:
+    if x.shape == ():
+        return g.scalar(g.emit(op_type, g.flatten(x), axis=-1))
+    return g.emit(op_type, x, axis=axis)
+
+
+@mapper("softmax", ignore=["data_format"])
+def softmax(g: Helper, x: Value, *, axis: int = -1) -> Value:
+    return _over_axis(g, "Softmax", x, axis)
+
+
+@mapper("log_softmax")
+def log_softmax(g: Helper, x: Value, *, axis: int = -1) -> Value:
+    return _over_axis(g, "LogSoftmax", x, axis)
+
+
+@mapper("fused_softmax_mask")
+def masked_softmax(g: Helper, x: Value, mask: Value) -> Value:
+    return g.Softmax(x + g.cast(mask, x.dtype), axis=-1)
+
+
+@mapper("fused_softmax_mask_upper_triangle")
+def causal_softmax(g: Helper, x: Value) -> Value:
+    is_future = g.Less(g.Unsqueeze(g.arange(g.dim(x, -2)), [1]), g.arange(g.dim(x, -1)))
+    return g.Softmax(g.Where(is_future, float("-inf"), x), axis=-1)
