@@ -1,6 +1,12 @@
 """Lowering a graph from the newest form of each op to one opset."""
 
-from paddle2onnx_py.helper.opsets import decompositions, spellings  # noqa: F401  (they register their rules)
-from paddle2onnx_py.helper.opsets.lowering import OpsetTooLowError, below, lower
+from paddle2onnx_py.helper.opsets import (  # noqa: F401  (they register their rules)
+    elementwise,
+    norms,
+    reductions,
+    shapes,
+    spellings,
+)
+from paddle2onnx_py.helper.opsets.lowering import OpsetTooLowError, lower
 
-__all__ = ["OpsetTooLowError", "below", "lower"]
+__all__ = ["OpsetTooLowError", "lower"]

@@ -1,58 +1,111 @@
-"""The rules for older opsets, and their application."""
+"""Apply the rules, and refuse a graph that the opset still cannot hold."""
 
-from collections import defaultdict
+import dataclasses
+import functools
 from collections.abc import Callable
-from typing import TypeVar
 
+from paddle2onnx_py.dtypes import DType
 from paddle2onnx_py.errors import UnsupportedError
-from paddle2onnx_py.graph import Graph, Node
+from paddle2onnx_py.graph import Graph, Node, Value
 from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.helper.opsets import kernels, rules, validity
 from paddle2onnx_py.helper.rewrite import Replacement, rewrite
-
-Decomposition = TypeVar("Decomposition", bound=Callable[..., Replacement])
-Respelling = Callable[[Node], None]
-
-_decompositions: dict[str, list[tuple[int, Callable[..., Replacement]]]] = defaultdict(list)
-_respellings: dict[str, list[tuple[int, Respelling]]] = defaultdict(list)
+from paddle2onnx_py.helper.schemas import NEWEST_OPSET
 
 
 class OpsetTooLowError(UnsupportedError):
+    """`needed` is the lowest opset that holds the graph."""
+
     def __init__(self, message: str, needed: int) -> None:
         super().__init__(message)
         self.needed = needed
 
 
-def below(opset: int, *op_types: str) -> Callable[[Decomposition], Decomposition]:
-    """Register `rule(g, *inputs, **attrs)`, which says an op in other ops, or returns None if it need not."""
-
-    def register(rule: Decomposition) -> Decomposition:
-        for op_type in op_types:
-            _decompositions[op_type].append((opset, rule))
-        return rule
-
-    return register
-
-
-def respelled_below(opset: int, *op_types: str) -> Callable[[Respelling], Respelling]:
-    """Register a function that edits a node into the op's older spelling."""
-
-    def register(rule: Respelling) -> Respelling:
-        for op_type in op_types:
-            _respellings[op_type].append((opset, rule))
-        return rule
-
-    return register
-
-
 def lower(graph: Graph, opset: int) -> None:
-    def decompose(g: Helper, node: Node) -> Replacement:
-        for since, rule in _decompositions.get(node.op_type, ()):
-            if opset < since and not node.domain and (results := rule(g, *node.inputs, **node.attrs)):
-                return results
-        return None
+    """Turn a graph of ops in their newest form into one of exactly `opset`."""
+    if misfits := _lower(graph, opset):
+        raise _refusal(misfits, opset)
 
-    rewrite(graph, decompose, recursive=True)
-    for node in graph.walk():
-        for since, respell in _respellings.get(node.op_type, ()):
-            if opset < since and not node.domain:
-                respell(node)
+
+def _lower(graph: Graph, opset: int) -> list[Node]:
+    """Returns the nodes that do not fit, in their newest form."""
+    settled: set[Node] = set()
+    while _decompose(graph, opset, settled):
+        pass
+    return [node for node in graph.walk() if not node.domain and not _respell(node, opset)]
+
+
+def _decompose(graph: Graph, opset: int, settled: set[Node]) -> bool:
+    """One sweep. What it emits waits for the next, so the helper never reuses a node that is then replaced."""
+    changed = False
+
+    def visit(g: Helper, node: Node) -> Replacement:
+        nonlocal changed
+        if node in settled or node.domain:
+            return None
+        results = _replacement(g, node, opset)
+        if results is None:
+            settled.add(node)
+            return None
+        changed = True
+        results = [results] if isinstance(results, Value) else results[: len(node.outputs)]
+        for old, new in zip(node.outputs, results, strict=True):
+            if old.shape is not None and g.nodes and new.node is g.nodes[-1]:
+                new.shape, new.items = old.shape, old.items
+        return results
+
+    rewrite(graph, visit)
+    return changed
+
+
+def _replacement(g: Helper, node: Node, opset: int) -> Replacement:
+    decompositions, stand_in = _plan(node.op_type, kernels.working_dtype(node), opset)
+    for decompose in decompositions:
+        if (results := decompose(g, *node.inputs, **node.attrs)) is not None:
+            return results
+    return None if stand_in is None else kernels.run_as(g, node, stand_in)
+
+
+@functools.cache
+def _plan(op_type: str, dtype: DType, opset: int) -> tuple[list[Callable[..., Replacement]], DType | None]:
+    """The decompositions to try, then the dtype to cast to."""
+    missing = not kernels.exists(op_type, dtype, opset)
+    decompositions = [
+        rule.apply
+        for rule in rules.decompositions.get(op_type, ())
+        if opset in rule.opsets and (missing or not rule.only_without_kernel)
+    ]
+    return decompositions, kernels.stand_in(op_type, dtype, opset) if missing else None
+
+
+def _respell(node: Node, opset: int) -> bool:
+    """Give a node its spelling in `opset`. One that has none there is left as it was."""
+    inputs, attrs = node.inputs, node.attrs
+    for since, respell in rules.respellings.get(node.op_type, ()):
+        if opset < since:
+            node.inputs, node.attrs = list(node.inputs), dict(node.attrs)
+            respell(node)
+    if validity.fits(node, opset) or validity.drop_idle_attributes(node, opset):
+        return True
+    node.inputs, node.attrs = inputs, attrs
+    return False
+
+
+def _lowest_opset(node: Node, above: int) -> int | None:
+    for opset in range(above + 1, NEWEST_OPSET + 1):
+        trial = dataclasses.replace(node, graphs=())
+        if not _lower(Graph([], [trial], trial.outputs), opset):
+            return opset
+    return None
+
+
+def _refusal(misfits: list[Node], opset: int) -> UnsupportedError:
+    needs: dict[str, int] = {}
+    for node in misfits:
+        culprit = f"{node.origin.type} (as ONNX's {node.op_type})" if node.origin else node.op_type
+        if (lowest := _lowest_opset(node, opset)) is None:
+            return UnsupportedError(f"no opset from {opset} on can express {culprit} on {node.inputs}")
+        needs[culprit] = max(lowest, needs.get(culprit, 0))
+    needed = max(needs.values())
+    reasons = "; ".join(f"{culprit} needs opset {lowest}" for culprit, lowest in needs.items())
+    return OpsetTooLowError(f"opset {opset} is too low: {reasons}. Choose opset {needed} or later", needed)
