@@ -16,6 +16,7 @@ from paddle2onnx_py.parser.limits import MalformedError, check_op_count, damaged
 from paddle2onnx_py.parser.names import Names, output_names
 from paddle2onnx_py.parser.records import AttachWeights
 from paddle2onnx_py.parser.scopes import Cell, Scopes
+from paddle2onnx_py.parser.state import flag_state_between_runs
 from paddle2onnx_py.program import Block, Op, Operand, Program, Var, variables
 
 _Message: TypeAlias = Any
@@ -26,9 +27,9 @@ _UNDEFINED_FILLER = 1.77113e27  # what dynamic-to-static assigns to a variable t
 _CALL_STACK = b"\n\x0cop_callstack"  # most of a file's bytes, and different for every op
 _LAYER_ATTRS = ("struct_name", "op_namescope")
 
-# Running statistics and random state, which an op writes back to its weights only in training.
+# Outputs that name one of the op's own weights, and change it only in training.
 _STATE_SLOTS = frozenset(
-    {"MeanOut", "VarianceOut", "OutScale", "OutScales", "OutState", "OutAccum", "DropoutState"}
+    {"MeanOut", "VarianceOut", "OutScale", "OutScales", "OutState", "OutAccum", "DropoutState", "W_Out"}
 )
 
 
@@ -58,7 +59,6 @@ class _Reader:
         self._entered: set[int] = set()
         self._feeds: list[tuple[int, Var]] = []
         self._fetches: list[tuple[int, str, Var]] = []
-        self._left_out: dict[Cell, tuple[str, str]] = {}  # the op and slot of outputs that nothing computes
         self._stored: dict[str, Cell] = {}
         self._locals = [self._declare(block) for block in desc.blocks]
         self._cells = dict(self._stored)  # what each name means in the block being read
@@ -69,6 +69,7 @@ class _Reader:
             "while": self._while,
             "conditional_block": self._conditional_block,
             "conditional_block_infer": self._conditional_block,
+            "pylayer": self._py_layer,
             "select_input": self._select_input,
             "select_output": self._select_output,
             "write_to_array": self._write_to_array,
@@ -84,6 +85,7 @@ class _Reader:
         if not self._fetches:
             raise no_outputs()
         main = self._scopes.main
+        flag_state_between_runs(main, self._stored.values())
         main.args = [value for _, value in sorted(self._feeds, key=lambda feed: feed[0])]
         outputs = [(name, value) for _, name, value in sorted(self._fetches, key=lambda fetch: fetch[0])]
         main.results = [value for _, value in outputs]
@@ -117,7 +119,7 @@ class _Reader:
             ops = self._structural.get(saved_type, self._translate)(saved, attrs)
             for op in ops:
                 op.saved_type, op.saved_at = saved_type, (number, index)
-                op.layer = layer = layer or _layer_from_names(ops)
+                op.layer = layer = layer or self._layer_from_names(ops)
                 scopes.add(op)
         for name in own:
             del cells[name]
@@ -143,6 +145,12 @@ class _Reader:
                 attrs[name] = value.copy() if type(value) is list else value
         return attrs, layer
 
+    def _layer_from_names(self, ops: list[Op]) -> str:
+        """Paddle names a layer's weights and results after it: conv2d_3.w_0, conv2d_3.tmp_0."""
+        names = [value.name for value in variables(ops[0].inputs) if value.name in self._stored]
+        name = names[0] if names else next((value.name for value in variables(ops[-1].outputs)), "")
+        return name.rpartition(".")[0] or name
+
     def _cell(self, name: str) -> Cell:
         try:
             return self._cells[name]
@@ -153,11 +161,6 @@ class _Reader:
         cell = self._cell(name)
         if cell.value is not None:
             return cell.value
-        if cell in self._left_out:
-            saved_type, slot = self._left_out[cell]
-            value = self._write(name)
-            self._scopes.add(Op("undefined", [], [value], saved_type=saved_type, unread=(f"output {slot}",)))
-            return value
         if cell.depth == self._scopes.depth and not cell.declared.is_list:
             raise damaged(f"the variable {name!r} is read before anything writes it")
         return self._scopes.read(cell)
@@ -185,18 +188,17 @@ class _Reader:
                     value = self._scopes.new_value(cell)
                     outputs.setdefault(slot_name, []).append(value)
                     if not (slot_name in _STATE_SLOTS and name in self._stored):
-                        targets.append((cell, value, slot_name))
+                        targets.append((cell, value))
         ops = legacy_ops.translate(legacy_ops.LegacyOp(saved_type, inputs, outputs, attrs, self._version))
         defined = set()
         for op in ops:
             for value in variables(op.outputs):
                 value.name = value.name or self._names.for_var(f"{saved_type}.part")
                 defined.add(value)
-        for cell, value, slot_name in targets:
-            if value in defined or value.data is not None:
+        for cell, value in targets:
+            # An output that nothing computes, such as XShape, must not make a loop carry it.
+            if value in defined or value.data is not None or cell.depth == self._scopes.depth:
                 self._scopes.write(cell, value)
-            else:
-                self._left_out[cell] = saved_type, slot_name
         return ops
 
     def _input(self, saved: _Message, slot: str) -> Var:
@@ -236,6 +238,11 @@ class _Reader:
         taken = self._scopes.nested(partial(self._read_block, attrs["sub_block"]))
         self._scopes.close_branches(op, [taken, (Block(), {})])
         return [op]
+
+    def _py_layer(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        """A function with a gradient of its own; the first block is the function."""
+        self._scopes.inline(*self._scopes.nested(partial(self._read_block, attrs["blocks"][0])))
+        return []
 
     def _select_input(self, saved: _Message, attrs: _Attrs) -> list[Op]:
         # The block that would write a choice may have been pruned, so a choice can be undefined.
@@ -281,10 +288,3 @@ def _only_name(saved: _Message, slots: _Message, wanted: str) -> str:
     if len(names) != 1:
         raise damaged(f"a {saved.type} op has {len(names)} variables as its {wanted}, not one")
     return names[0]
-
-
-def _layer_from_names(ops: list[Op]) -> str:
-    """Paddle names a layer's weights and results after it: conv2d_3.w_0, conv2d_3.tmp_0."""
-    weights = (value for op in ops for value in variables(op.inputs) if value.data is not None and value.name)
-    named = next(weights, None) or next(variables(ops[-1].outputs), None)
-    return named.name.rpartition(".")[0] or named.name if named else ""

@@ -13,6 +13,7 @@ from paddle2onnx_py.parser.pir_json import Json, TensorType, parse
 from paddle2onnx_py.parser.pir_ops import BOOKKEEPING, OpKind, kind_of
 from paddle2onnx_py.parser.records import AttachWeights
 from paddle2onnx_py.parser.scopes import Cell, Scopes, Writes
+from paddle2onnx_py.parser.state import flag_state_between_runs
 from paddle2onnx_py.program import Block, Op, Operand, Program, Var
 
 NEWEST_VERSION = 4
@@ -59,13 +60,15 @@ class _Reader:
             "0.slice": self._slice,
             "0.shadow_output": lambda _: None,
             "1.fetch": self._fetch,
+            "1.pylayer": self._py_layer,
             "2.yield": self._yield,
             **dict.fromkeys(_SOURCES, self._skip_source),
         }
 
     def read_main(self, block: Json) -> Block:
-        self._declare_sources(block["ops"])
+        sources = self._declare_sources(block["ops"])
         self._read_block(block)
+        flag_state_between_runs(self._scopes.main, [sources[weight.name] for weight in self.weights])
         if not self._fetches:
             raise no_outputs()
         self._fetches.sort(key=lambda fetch: fetch[0])
@@ -75,9 +78,9 @@ class _Reader:
     def outputs(self) -> list[tuple[str, Var]]:
         return [(name, value) for _, name, value in self._fetches]
 
-    def _declare_sources(self, ops: list[Json]) -> None:
+    def _declare_sources(self, ops: list[Json]) -> dict[str, Cell]:
         """Inputs and weights come first, so that no made-up name takes one of theirs."""
-        cells: dict[str, _Binding] = {}
+        cells: dict[str, Cell] = {}
         for saved in ops:
             if saved["#"] not in _SOURCES:
                 continue
@@ -93,6 +96,7 @@ class _Reader:
                 cell = cells[name] = self._new_cell(name, declared, value_id)
                 group.append(cell.declared)
             self._bind(value_id, cells.get(name))
+        return cells
 
     def _skip_source(self, saved: Json) -> None:
         if self._scopes.depth:
@@ -167,7 +171,7 @@ class _Reader:
         self._bindings[result_id] = target
 
     def _read_control_flow(self, op: Op, saved: Json) -> None:
-        arms = [self._read_nested(op, _only_block(region)) for region in saved["regions"]]
+        arms = [self._read_nested(op.name, _only_block(region)) for region in saved["regions"]]
         self._define_results(op, saved["O"])
         if op.type == "while":
             ((body, writes),) = arms
@@ -182,19 +186,30 @@ class _Reader:
                 raise damaged(f"{op.name} and its branches disagree on the number of values")
         self._scopes.close_branches(op, arms)
 
-    def _read_nested(self, op: Op, block: Json) -> tuple[Block, Writes]:
+    def _read_nested(self, owner: str, block: Json) -> tuple[Block, Writes]:
         outer_count = len(self._bindings)
-        nested = self._scopes.nested(partial(self._fill_nested, op, block))
+        nested = self._scopes.nested(partial(self._fill_nested, owner, block))
         while len(self._bindings) > outer_count:  # the block's own ids go out of scope
             self._bindings.popitem()
         return nested
 
-    def _fill_nested(self, op: Op, block: Json) -> None:
+    def _fill_nested(self, owner: str, block: Json) -> None:
         for position, arg in enumerate(block["args"]):
-            cell = self._new_cell(f"{op.name}.arg{position}", arg["TT"], arg["#"])
+            cell = self._new_cell(f"{owner}.arg{position}", arg["TT"], arg["#"])
             self._bind(arg["#"], cell)
             self._scopes.block.args.append(cell.declared)
         self._read_block(block)
+
+    def _py_layer(self, saved: Json) -> None:
+        """A function with a gradient of its own; the first region is the function."""
+        body, writes = self._read_nested("pylayer", _only_block(saved["regions"][0]))
+        if body.args:
+            raise damaged("a pylayer's block takes arguments")
+        self._scopes.inline(body, writes)
+        for value, result in zip(body.results, saved["O"], strict=True):
+            op = Op("assign", [value], [], saved_type="pylayer")
+            self._scopes.add(op)
+            self._define_results(op, [result])
 
     def _combine(self, saved: Json) -> None:
         self._bind(saved["O"][0][0], [self._cell(value_id) for value_id in saved["I"]])

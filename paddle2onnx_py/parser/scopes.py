@@ -79,6 +79,12 @@ class Scopes:
             cell.value = before
         return frame.block, writes
 
+    def inline(self, block: Block, writes: Writes) -> None:
+        """Have a nested block that always runs once become part of the current one."""
+        self.block.ops += block.ops
+        for cell, value in writes.items():
+            self.write(cell, value)
+
     def close_branches(self, op: Op, arms: list[tuple[Block, Writes]]) -> None:
         """Give an `if` its blocks, and an output for each outer cell that either of them wrote."""
         op.blocks = tuple(block for block, _ in arms)
