@@ -44,18 +44,18 @@ RULES: dict[str, Rule] = {
         iou_aware=False,
         iou_aware_factor=0.5,
     ),
-    # Not in PIR.
+    # Not in PIR: these two.
     "density_prior_box": Row("density_prior_box", "Input Image", "Boxes Variances", flatten_to_2d=False),
     "iou_similarity": Row("iou_similarity", "X Y", box_normalized=True),
     # Suppression
     "matrix_nms": Row("matrix_nms", "BBoxes Scores", "Out Index RoisNum"),
-    "multiclass_nms": Row(
-        "multiclass_nms", "BBoxes Scores", **_NMS
-    ),  # unlike its successors, [[-1]] for no boxes
+    # Not in PIR: multiclass_nms, which gives [[-1]] for no boxes, where its successors give no rows.
+    "multiclass_nms": Row("multiclass_nms", "BBoxes Scores", **_NMS),
     "multiclass_nms2": Row("multiclass_nms3", "BBoxes Scores -", "Out Index -", **_NMS),
     "multiclass_nms3": Row("multiclass_nms3", "BBoxes Scores RoisNum", "Out Index NmsRoisNum", **_NMS),
     "nms": Row("nms", "Boxes", "KeepBoxesIdxs", threshold=From("iou_threshold", 1.0)),
     # Proposals
+    # Not in PIR: the first version, whose ImInfo also holds each image's scale.
     "generate_proposals": Row(
         "legacy_generate_proposals", "Scores BboxDeltas ImInfo Anchors Variances", _PROPOSALS, **_TOP_N
     ),

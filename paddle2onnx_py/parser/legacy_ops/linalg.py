@@ -9,6 +9,7 @@ from paddle2onnx_py.parser.legacy_ops.rows import (
     Rule,
     constant,
     declared_dtype,
+    prepare,
     same,
     then,
 )
@@ -25,7 +26,13 @@ _FIRST_MATMUL = Row(
 
 def _scaled_matmul(op: LegacyOp) -> list[Op]:
     alpha = op.attrs.pop("alpha", 1.0)
-    ops = _FIRST_MATMUL(op)
+    # Here X is a row and Y a column even as vectors, so transposing them has an effect.
+    ops = [
+        prepare(op, slot, "unsqueeze", constant([axis]))
+        for axis, slot in enumerate("XY")
+        if op.attrs.get(f"transpose_{slot}") and len(op.inputs[slot][0].shape or ()) == 1
+    ]
+    ops += _FIRST_MATMUL(op)
     return ops if alpha == 1 else then(ops, "scale", constant(alpha), bias=0.0, bias_after_scale=True)
 
 

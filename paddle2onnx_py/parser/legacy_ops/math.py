@@ -1,6 +1,6 @@
 """Legacy elementwise ops, activations, reductions, scans and random ops."""
 
-from paddle2onnx_py.dtypes import INT64
+from paddle2onnx_py.dtypes import INT64, is_integer
 from paddle2onnx_py.parser.legacy_ops.rows import (
     IGNORED,
     From,
@@ -9,6 +9,7 @@ from paddle2onnx_py.parser.legacy_ops.rows import (
     Row,
     Rule,
     constant,
+    declared_dtype,
     dtype,
     dtype_of,
     prepare,
@@ -25,19 +26,23 @@ def _binary(type: str) -> Row:
     return Row(type, "X Y", axis=Neutral(-1))
 
 
+def _divide(op: LegacyOp) -> list[Op]:
+    """Integers give a truncated integer in Paddle 2, and a float since."""
+    result = declared_dtype(op)
+    return _binary("trunc_divide" if result is not None and is_integer(result) else "divide")(op)
+
+
 def _reduction(type: str, inputs: str = "X @axis", /, **attrs: object) -> Rule:
     """No axes mean all of them. Where PIR kept `reduce_all`, `attrs` gives it as False."""
     attrs = {"keepdim": From("keep_dim", False), "out_dtype": Neutral(-1), **attrs}
     row = Row(type, inputs, axis=From("dim", [0]), in_dtype=IGNORED, **attrs)
 
     def rule(op: LegacyOp) -> list[Op]:
-        if op.attrs.pop("reduce_all", False):
+        if op.attrs.pop("reduce_all", False) or op.attrs.get("dim") == []:
             op.attrs["dim"] = []
-        (reduction,) = row(op)
-        if "reduce_all" in reduction.attrs:
-            axes = reduction.inputs[1]
-            reduction.attrs["reduce_all"] = getattr(axes, "shape", None) == (0,)
-        return [reduction]
+            if "reduce_all" in attrs:
+                op.attrs["reduce_all"] = True
+        return row(op)
 
     return rule
 
@@ -67,7 +72,7 @@ def _pow(op: LegacyOp) -> list[Op]:
 
 def _round(op: LegacyOp) -> list[Op]:
     # Not in PIR: `half_away`, for ties that round away from zero and not to even.
-    if op.version < 3_000_000 and "decimals" not in op.attrs:
+    if op.version < 3_001_000:
         op.attrs["half_away"] = True
     return Row("round", decimals=0)(op)
 
@@ -115,7 +120,7 @@ RULES: dict[str, Rule] = {
     "elementwise_add": _binary("add"),
     "elementwise_sub": _binary("subtract"),
     "elementwise_mul": _binary("multiply"),
-    "elementwise_div": _binary("divide"),
+    "elementwise_div": _divide,
     "elementwise_floordiv": _binary("floor_divide"),
     "elementwise_mod": _binary("remainder"),
     "elementwise_pow": _binary("elementwise_pow"),

@@ -124,6 +124,8 @@ def _triangle(op: LegacyOp) -> list[Op]:
 
 def _strided_slice(op: LegacyOp) -> list[Op]:
     dropped = op.attrs.pop("decrease_axis", [])
+    if len(dropped) == len(op.inputs["Input"][0].shape or ()):
+        dropped = dropped[1:]  # unlike slice, this op never gives a 0-d tensor
     inputs = f"Input {_STARTS} {_ENDS} StridesTensor|StridesTensorList*|@strides"
     ops = Row("strided_slice", inputs, infer_flags=IGNORED)(op)
     return then(ops, "squeeze", constant(dropped)) if dropped else ops
