@@ -4,6 +4,8 @@ from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.registry import mapper
 
+_LOGIT_RANGE = 64  # Paddle raises a logit that is further than this below the largest
+
 
 def _over_axis(g: Helper, op_type: str, x: Value, axis: int) -> Value:
     if x.shape == ():
@@ -18,7 +20,8 @@ def softmax(g: Helper, x: Value, *, axis: int = -1) -> Value:
 
 @mapper("log_softmax")
 def log_softmax(g: Helper, x: Value, *, axis: int = -1) -> Value:
-    return _over_axis(g, "LogSoftmax", x, axis)
+    y = _over_axis(g, "LogSoftmax", x, axis)
+    return y if x.shape == () else g.Max(y, g.ReduceMax(y, [axis]) - _LOGIT_RANGE)
 
 
 @mapper("fused_softmax_mask")

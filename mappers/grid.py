@@ -1,0 +1,36 @@
+"""Sampling an image at the points of a grid, and making such grids."""
+
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.operands import Vector
+from paddle2onnx_py.registry import mapper
+
+from .layout import along
+
+
+@mapper("grid_sample")
+def grid_sample(
+    g: Helper,
+    x: Value,
+    grid: Value,
+    *,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Value:
+    mode = {"bilinear": "linear", "nearest": "nearest"}[mode]
+    return g.GridSample(x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners)
+
+
+@mapper("affine_grid")
+def affine_grid(g: Helper, theta: Value, shape: Vector, *, align_corners: bool = True) -> Value:
+    rank = int(theta.dims[1] if isinstance(theta.dims[1], int) else int(shape.dims[0]) - 2)
+    sizes = g.slice(shape, 0, 2)
+    coordinates = [g.full(sizes, 1, theta.dtype)]
+    for axis in range(rank):
+        size = g.slice(sizes, 0, axis, axis + 1)
+        pixels, count = g.cast(g.arange(size), theta.dtype), g.cast(size, theta.dtype)
+        line = pixels * 2 / (count - 1) - 1 if align_corners else (pixels * 2 + 1) / count - 1
+        coordinates.insert(0, g.Expand(along(g, line, axis, rank), sizes))
+    points = g.Reshape(g.stack(coordinates, -1), [-1, rank + 1])
+    return g.Reshape(g.MatMul(points, g.move_axis(theta, 1, 2)), [0, sizes, rank])

@@ -1,0 +1,62 @@
+"""Interpolation one axis at a time, with Paddle's own arithmetic, for what Resize cannot express."""
+
+from typing import NamedTuple
+
+from paddle2onnx_py.dtypes import FLOAT32, INT64
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper import Helper
+
+from .layout import along
+
+CUBIC_SHARPNESS = -0.75
+_SMOOTH_CUBIC_SHARPNESS = -0.5
+
+
+class Sampling(NamedTuple):
+    """How one axis is resized. Each `Value` is a vector of one element."""
+
+    axis: int
+    size: Value
+    count: Value  # the new size
+    step: Value  # between samples, in pixels of the input; float32
+
+    def positions(self, g: Helper, is_centred: bool) -> Value:
+        samples = g.cast(g.arange(self.count), FLOAT32)
+        return (samples + 0.5) * self.step - 0.5 if is_centred else samples * self.step
+
+    def take(self, g: Helper, x: Value, pixels: Value) -> Value:
+        """The given pixels of the axis. Past its ends, the edge repeats."""
+        return g.Gather(x, g.Min(g.Max(g.cast(pixels, INT64), 0), self.size - 1), axis=self.axis)
+
+
+def nearest(g: Helper, x: Value, sampling: Sampling, rounds: bool) -> Value:
+    positions = sampling.positions(g, is_centred=False)
+    return sampling.take(g, x, positions + 0.5 if rounds else positions)
+
+
+def blend(g: Helper, x: Value, sampling: Sampling, is_cubic: bool, is_centred: bool) -> Value:
+    positions = sampling.positions(g, is_centred)
+    left = g.Floor(positions)
+    terms = []
+    for offset in (-1, 0, 1, 2) if is_cubic else (0, 1):
+        distances = g.Abs(positions - (left + offset))
+        weights = _cubic(g, distances, CUBIC_SHARPNESS) if is_cubic else 1 - distances
+        weights = along(g, g.cast(weights, x.dtype), sampling.axis, x.rank)
+        terms.append(sampling.take(g, x, left + offset) * weights)
+    return sum(terms[1:], terms[0])
+
+
+def antialias(g: Helper, x: Value, sampling: Sampling, is_cubic: bool) -> Value:
+    """The filter widens with the step, and its part inside the axis is scaled to a sum of one."""
+    pixels = g.Unsqueeze(g.cast(g.arange(sampling.size), FLOAT32), [1])
+    distances = g.Abs(pixels - sampling.positions(g, is_centred=True)) / g.Max(sampling.step, 1)
+    weights = _cubic(g, distances, _SMOOTH_CUBIC_SHARPNESS) if is_cubic else g.Relu(1 - distances)
+    weights = g.cast(weights / g.ReduceSum(weights, [0]), x.dtype)
+    return g.move_axis(g.MatMul(g.move_axis(x, sampling.axis, -1), weights), -1, sampling.axis)
+
+
+def _cubic(g: Helper, distances: Value, sharpness: float) -> Value:
+    """Keys' cubic convolution kernel."""
+    d = g.Min(distances, 2)
+    near = ((sharpness + 2) * d - (sharpness + 3)) * d * d + 1
+    return g.Where(g.Less(d, 1), near, sharpness * (d - 1) * (d - 2) * (d - 2))

@@ -1,0 +1,87 @@
+"""Recurrent layers: one ONNX node for each layer, over both its directions."""
+
+from typing import Any, NamedTuple
+
+from paddle2onnx_py.dtypes import INT32
+from paddle2onnx_py.errors import UnsupportedError
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.registry import mapper
+
+from .dropout import dropout
+
+
+class _Cell(NamedTuple):
+    op_type: str
+    gates: tuple[int, ...]  # Paddle's gates, in ONNX's order
+    activation: str | None = None
+
+
+_CELLS = {
+    "LSTM": _Cell("LSTM", (0, 3, 1, 2)),
+    "GRU": _Cell("GRU", (1, 0, 2)),
+    "RNN_TANH": _Cell("RNN", (0,), "Tanh"),
+    "RNN_RELU": _Cell("RNN", (0,), "Relu"),
+}
+
+
+def _parameters(
+    g: Helper, weights: list[Value], biases: list[Value], gates: tuple[int, ...], width: int
+) -> list[Value]:
+    """ONNX's W, R and B, from lists that hold each direction's input part and then its hidden part."""
+
+    def stacked(parts: list[Value]) -> Value:
+        reordered = [
+            g.Concat(*(g.slice(part, 0, gate * width, (gate + 1) * width) for gate in gates), axis=0)
+            for part in parts
+        ]
+        return g.stack(reordered)
+
+    bias = g.Concat(stacked(biases[::2]), stacked(biases[1::2]), axis=1)
+    return [stacked(weights[::2]), stacked(weights[1::2]), bias]
+
+
+@mapper("rnn", ignore=["input_size", "seed"])
+def rnn(
+    g: Helper,
+    x: Value,
+    initial: list[Value],
+    parameters: list[Value],
+    lengths: Value | None,
+    dropout_state: Any,
+    *,
+    hidden_size: int,
+    mode: str,
+    dropout_prob: float = 0.0,
+    is_bidirec: bool = False,
+    num_layers: int = 1,
+    is_test: bool = False,
+) -> tuple[Value, None, list[Value]]:
+    cell, directions = _CELLS[mode], 2 if is_bidirec else 1
+    if len(parameters) != 4 * directions * num_layers:
+        raise UnsupportedError(f"{len(parameters)} weights and biases do not suit {num_layers} layers")
+    weights, biases = parameters[: len(parameters) // 2], parameters[len(parameters) // 2 :]
+    finals = []
+    for layer in range(num_layers):
+        if layer and dropout_prob:
+            x, _ = dropout(g, x, None, None, p=dropout_prob, is_test=is_test, mode="upscale_in_train")
+        own = slice(2 * directions * layer, 2 * directions * (layer + 1))
+        y, *final = g.emit_many(
+            cell.op_type,
+            1 + len(initial),
+            x,
+            *_parameters(g, weights[own], biases[own], cell.gates, hidden_size),
+            lengths and g.cast(lengths, INT32),
+            *(g.slice(state, 0, directions * layer, directions * (layer + 1)) for state in initial),
+            hidden_size=hidden_size,
+            direction="bidirectional" if is_bidirec else "forward",
+            activations=cell.activation and [cell.activation] * directions,
+            linear_before_reset=1 if mode == "GRU" else None,
+        )
+        x = g.Reshape(g.move_axis(y, 1, 2), [0, 0, 2 * hidden_size]) if is_bidirec else g.Squeeze(y, [1])
+        finals.append(final)
+    states = [g.Concat(*layers, axis=0) for layers in zip(*finals, strict=True)]
+    if lengths is not None:  # an empty sequence keeps its state, which runtimes would zero
+        has_steps = g.Unsqueeze(g.Greater(lengths, 0), [1])
+        states = [g.Where(has_steps, new, old) for new, old in zip(states, initial, strict=True)]
+    return x, None, states
