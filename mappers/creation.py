@@ -81,12 +81,17 @@ def assign(g: Helper, x: Any, output: Any) -> Any:
 
 @mapper("arange")
 def arange(g: Helper, start: Value, end: Value, step: Value, *, dtype: DType = FLOAT64) -> Value:
-    bounds = [g.scalar(x) for x in (start, end, step)]
-    if all(is_integer(x.dtype) for x in bounds):
-        counter = dtype if is_integer(dtype) and dtype.itemsize >= 4 else INT64
-    else:
-        counter = dtype if dtype in (FLOAT32, FLOAT64) else FLOAT64
-    return g.cast(g.Range(*(g.cast(x, counter) for x in bounds)), dtype)
+    start, end, step = _range_bounds(g, (start, end, step), dtype)
+    if is_integer(step.dtype) or (step.is_constant and abs(step.array()) == 1):
+        return g.cast(g.Range(start, end, step), dtype)
+    # Range divides in float64, and would give arange(0, 0.3, 0.1) a fourth element.
+    return g.cast(_stepped(g, start, step, g.Ceil((end - start) / step)), dtype)
+
+
+@mapper("range_v2")
+def closed_range(g: Helper, start: Value, end: Value, step: Value, *, dtype: DType = FLOAT64) -> Value:
+    start, end, step = _range_bounds(g, (start, end, step), dtype)
+    return g.cast(_stepped(g, start, step, (end - start) / step + 1), dtype)
 
 
 @mapper("linspace")
@@ -133,6 +138,15 @@ def shard_index(
 ) -> Value:
     shard_size = -(-index_num // nshards)
     return g.Where(g.Equal(x / shard_size, shard_id), x - shard_id * shard_size, ignore_value)
+
+
+def _range_bounds(g: Helper, bounds: Sequence[Value], dtype: DType) -> list[Value]:
+    wide = dtype if dtype.itemsize >= 4 else INT64 if is_integer(dtype) else FLOAT32
+    return [g.cast(g.scalar(bound), wide) for bound in bounds]
+
+
+def _stepped(g: Helper, start: Value, step: Value, count: Value) -> Value:
+    return start + g.cast(g.arange(g.cast(count, INT64)), step.dtype) * step
 
 
 def _evenly_spaced(g: Helper, start: Value, stop: Value, number: Value) -> Value:

@@ -54,8 +54,10 @@ def strided_slice(
     strides: Vector,
     *,
     axes: Sequence[int],
+    old_bounds: bool = False,
 ) -> Value:
-    return _read(g, x, _spans(g, x, axes, starts, ends, strides))
+    spans = _spans(g, x, axes, starts, ends, strides)
+    return _read(g, x, [_from_old(g, x, span, clamps_end=True) for span in spans] if old_bounds else spans)
 
 
 @mapper("crop")
@@ -79,10 +81,20 @@ def set_value(
     axes: Sequence[int],
     decrease_axes: Sequence[int] = (),
     none_axes: Sequence[int] = (),
+    old_bounds: bool = False,
 ) -> Value:
     value = g.constant(np.reshape(values, shape if len(values) != 1 else ()), x.dtype)
     return set_value_with_tensor(
-        g, x, value, starts, ends, steps, axes=axes, decrease_axes=decrease_axes, none_axes=none_axes
+        g,
+        x,
+        value,
+        starts,
+        ends,
+        steps,
+        axes=axes,
+        decrease_axes=decrease_axes,
+        none_axes=none_axes,
+        old_bounds=old_bounds,
     )
 
 
@@ -98,14 +110,32 @@ def set_value_with_tensor(
     axes: Sequence[int],
     decrease_axes: Sequence[int] = (),
     none_axes: Sequence[int] = (),
+    old_bounds: bool = False,
 ) -> Value:
     value = _aligned(g, g.cast(value, x.dtype), x.rank, decrease_axes, none_axes)
-    return _write(g, x, _spans(g, x, axes, starts, ends, steps), value)
+    spans = _spans(g, x, axes, starts, ends, steps)
+    return _write(g, x, [_from_old(g, x, span) for span in spans] if old_bounds else spans, value)
 
 
 def _spans(g: Helper, x: Value, axes: Sequence[int], *bounds: Value) -> list[Span]:
     columns = [entries(g, vector) for vector in bounds]
     return [Span(g.axis(x, axis), *rest) for axis, *rest in zip(axes, *columns, strict=True)]
+
+
+def _from_old(g: Helper, x: Value, span: Span, *, clamps_end: bool = False) -> Span:
+    """Going backwards, Paddle 2 reads an end of -1 as "through the first element".
+
+    It moves a start before that element onto it, and in a strided slice any other such end too.
+    """
+    axis, start, end, step = span
+    if isinstance(step, int) and step > 0:
+        return span
+    first, last, is_backward = -g.dim(x, axis), g.vector([end]), g.Less(g.vector([step]), 0)
+    if not isinstance(start, int) or start < -1:
+        start = g.Max(g.vector([start]), first)
+    inside = g.Max(last, first) if clamps_end and not (isinstance(end, int) and end >= -1) else last
+    (end,) = entries(g, g.Where(g.And(is_backward, g.Equal(last, -1)), -LAST, inside))
+    return Span(axis, start, end, step)
 
 
 def _scalar(g: Helper, entry: Value) -> Value:
