@@ -22,7 +22,7 @@ from paddle2onnx_py.program import Block, Op, Operand, Program, Var, variables
 _Message: TypeAlias = Any
 _Attrs: TypeAlias = dict[str, Any]
 
-_NO_VARIABLE = "@EMPTY@"
+_NO_VARIABLE = ("@EMPTY@", "")
 _UNDEFINED_FILLER = 1.77113e27  # what dynamic-to-static assigns to a variable that has no value yet
 _CALL_STACK = b"\n\x0cop_callstack"  # most of a file's bytes, and different for every op
 _LAYER_ATTRS = ("struct_name", "op_namescope")
@@ -178,12 +178,12 @@ class _Reader:
         outputs: dict[str, list[Var]] = {}
         targets = []
         for slot in saved.inputs[:]:
-            if values := [self._read(name) for name in slot.vars[:] if name != _NO_VARIABLE]:
+            if values := [self._read(name) for name in slot.vars[:] if name not in _NO_VARIABLE]:
                 inputs[slot.name] = values
         for slot in saved.outputs[:]:
             slot_name = slot.name
             for name in slot.vars[:]:
-                if name != _NO_VARIABLE:
+                if name not in _NO_VARIABLE:
                     cell = self._cell(name)
                     value = self._scopes.new_value(cell)
                     outputs.setdefault(slot_name, []).append(value)
@@ -273,7 +273,7 @@ class _Reader:
         return [Op("array_to_tensor", [array], outputs, attrs)]
 
     def _assign_value(self, saved: _Message, attrs: _Attrs) -> list[Op]:
-        values = attrs.get("values") or attrs.get("fp32_values") or ()
+        values = attrs.get("values") or attrs.get("fp32_values") or []
         if len(values) == 1 and math.isclose(abs(values[0]), _UNDEFINED_FILLER, rel_tol=1e-7):
             return [Op("undefined", [], [self._output(saved)])]
         return self._translate(saved, attrs)

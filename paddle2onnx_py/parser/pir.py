@@ -30,7 +30,7 @@ def read(path: Path, attach_weights: AttachWeights) -> Program:
     version = document["base_code"]["version"]
     if version not in range(NEWEST_VERSION + 1):
         raise MalformedError(
-            f"the program is of PIR version {version}, and this release reads up to {NEWEST_VERSION}"
+            f"the program is of PIR version {version!r}, and this release reads up to {NEWEST_VERSION}"
         )
     reader = _Reader(version)
     main = reader.read_main(_only_block(document["program"]["regions"][0]))
