@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from paddle2onnx_py.api import Conversion, convert
     from paddle2onnx_py.graph import Value
     from paddle2onnx_py.helper import Helper
+    from paddle2onnx_py.inspection import Inspection, inspect
     from paddle2onnx_py.operands import Vector
     from paddle2onnx_py.registry import mapper
 
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Conversion",
     "Helper",
+    "Inspection",
     "ModelFileError",
     "OutputError",
     "Paddle2OnnxError",
@@ -35,6 +37,7 @@ __all__ = [
     "Vector",
     "VerificationError",
     "convert",
+    "inspect",
     "mapper",
 ]
 
@@ -43,6 +46,8 @@ _HOMES = {
     "Conversion": "api",
     "convert": "api",
     "Helper": "helper",
+    "Inspection": "inspection",
+    "inspect": "inspection",
     "mapper": "registry",
     "Value": "graph",
     "Vector": "operands",

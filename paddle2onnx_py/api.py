@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from paddle2onnx_py import parser, writer
+from paddle2onnx_py.options import AnyPath, Options
 from paddle2onnx_py.pipeline import build_model, paused_collector
 
 if TYPE_CHECKING:
     import onnx
-
-AnyPath: TypeAlias = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -36,15 +34,19 @@ def convert(
     *,
     params: AnyPath | None = None,
     opset: int | None = None,
-    optimize: bool = True,
+    **options: Any,
 ) -> Conversion:
-    """Convert a saved Paddle model, given as a folder, a program file or a path prefix."""
+    """Convert a saved Paddle model, given as a folder, a program file or a path prefix.
+
+    Without `output`, nothing is written. `Options` lists the other keywords.
+    """
+    chosen = Options.of({"opset": opset, **options})
     with paused_collector():
         program = parser.read_program(model, params)
-        sources = [program.path, *program.weight_paths]
+        sources = [program.path, *program.weight_paths, *map(Path, chosen.plugins)]
         if output is not None:
             writer.check_target(Path(output), sources)
-        built = build_model(program, opset, optimize)
+        built = build_model(program, chosen)
         inputs = [x.name for x in built.graph.inputs]
         summary = built.opset, inputs, built.output_names, sum(1 for _ in built.graph.walk())
         if output is None:

@@ -42,4 +42,4 @@ def _roles(shape: Sequence[int | None]) -> list[str]:
         return _CHANNELS_LAST
     if len(shape) == 3 and shape[1] is not None:
         return ["batch", "channels", "length"]
-    return _BY_RANK.get(len(shape)) or ["batch", *(f"dim{axis}" for axis in range(1, len(shape)))]
+    return _BY_RANK.get(len(shape)) or [f"dim{axis}" if axis else "batch" for axis in range(len(shape))]

@@ -47,6 +47,7 @@ class Op:
     saved_type: str = ""  # the type in the file, for messages
     saved_at: tuple[int, int] | None = None  # the block's number in file order, and the op's index in it
     unread: tuple[str, ...] = ()  # what the reader could not place, such as "input Bias"; a refusal
+    is_foreign: bool = False  # not of PIR's vocabulary, even if it shares a name: a custom op
 
     @property
     def location(self) -> str:

@@ -1,11 +1,13 @@
 """Which function maps which Paddle op, and what each function's signature lets it take."""
 
+import contextlib
 import functools
 import importlib
 import inspect
 import pkgutil
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
 from paddle2onnx_py.graph import Value
@@ -18,9 +20,14 @@ Body: TypeAlias = Callable[..., list[Any]]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_PACKAGE = "paddle2onnx_py.mappers"
+NO_MAPPER = "no mapper"
 HARMLESS_ATTRS = frozenset({"is_test"})  # savers stamp it on every op; those that it changes take it
 
-_mappers: dict[str, dict[type, "Mapper"]] = {}
+Table: TypeAlias = dict[str, dict[type, "Mapper"]]
+
+_permanent: Table = {}
+_table: ContextVar[Table] = ContextVar("mappers", default=_permanent)
 
 
 def mapper(
@@ -39,9 +46,11 @@ def mapper(
     """
 
     def register(function: Function) -> Function:
+        # The package's own come first, so that a user's mapper replaces them and not the other way round.
+        table = _permanent if _is_built_in(function) else mappers()
         found = Mapper(function, HARMLESS_ATTRS.union(ignore), only)
         for op_type in op_types:
-            _mappers.setdefault(op_type, {})[on] = found
+            table[op_type] = {**table.get(op_type, {}), on: found}
         return function
 
     return register
@@ -90,21 +99,45 @@ class Mapper:
         return self.function(g, *arguments, **attrs)
 
 
-@functools.cache
-def mappers() -> Mapping[str, Mapping[type, Mapper]]:
+def mappers() -> Table:
     """Every op's mappers, by the class of operand that each is for."""
-    package = importlib.import_module("paddle2onnx_py.mappers")
-    for module in pkgutil.iter_modules(package.__path__):
-        importlib.import_module(f"{package.__name__}.{module.name}")
-    return _mappers
+    _load_package()
+    return _table.get()
+
+
+@contextlib.contextmanager
+def overlay() -> Iterator[None]:
+    """Forget, on leaving, the mappers that were registered inside."""
+    token = _table.set(dict(mappers()))
+    try:
+        yield
+    finally:
+        _table.reset(token)
+
+
+@functools.cache
+def _load_package() -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(_PACKAGE).__path__):
+        importlib.import_module(f"{_PACKAGE}.{module.name}")
 
 
 def objections(op: Op) -> list[str]:
     """Why the op is refused, as far as can be told without mapping it."""
-    if (overloads := mappers().get(op.type)) is None:
-        return ["no mapper"]
-    usual = overloads.get(Value) or next(iter(overloads.values()))
+    if op.type not in mappers():
+        return [NO_MAPPER]
+    usual = usual_mapper(op.type)
+    if op.is_foreign and _is_built_in(usual.function):
+        return [NO_MAPPER]
     return [*(f"{part} is not understood" for part in op.unread), *usual.objections(op)]
+
+
+def usual_mapper(op_type: str) -> Mapper:
+    overloads = mappers()[op_type]
+    return overloads.get(Value) or next(iter(overloads.values()))
+
+
+def _is_built_in(function: Callable[..., Any]) -> bool:
+    return function.__module__.startswith(_PACKAGE)
 
 
 def call(g: Helper, op_type: str, operands: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
@@ -115,4 +148,4 @@ def call(g: Helper, op_type: str, operands: Sequence[Any], attrs: Mapping[str, A
             for part in operand if isinstance(operand, list) else [operand]:
                 if type(part) is not Value and type(part) in overloads:
                     return overloads[type(part)](g, operands, attrs)
-    return (overloads.get(Value) or next(iter(overloads.values())))(g, operands, attrs)
+    return usual_mapper(op_type)(g, operands, attrs)

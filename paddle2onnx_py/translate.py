@@ -17,7 +17,7 @@ from paddle2onnx_py.weights import contents
 
 
 def translate(program: Program, input_shapes: Mapping[Var, Shape | None]) -> Graph:
-    _check_ops(program)
+    check_ops(program)
     inputs = [_input(var, input_shapes[var]) for var in program.main.args]
     with Helper() as g, g.subgraph(inputs) as graph:
         graph.outputs = _Translator(g).run(program.main, *inputs)
@@ -29,7 +29,7 @@ def translate(program: Program, input_shapes: Mapping[Var, Shape | None]) -> Gra
     return graph
 
 
-def _check_ops(program: Program) -> None:
+def check_ops(program: Program) -> None:
     """Refuse once, with all that stands in the way."""
     found: dict[tuple[str, str], list[Op]] = defaultdict(list)
     for op in program.main.walk():
@@ -40,9 +40,7 @@ def _check_ops(program: Program) -> None:
             f"  {op_type} ({len(ops)}x, first at {ops[0].location}): {objection}"
             for (op_type, objection), ops in sorted(found.items())
         ]
-        missing = {
-            op_type: len(ops) for (op_type, _), ops in found.items() if ops[0].type not in registry.mappers()
-        }
+        missing = {op_type: len(ops) for (op_type, why), ops in found.items() if why == registry.NO_MAPPER}
         raise UnsupportedOpsError("\n".join(["these ops cannot be converted:", *lines]), missing)
 
 

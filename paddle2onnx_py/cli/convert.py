@@ -4,25 +4,28 @@ import argparse
 from pathlib import Path
 
 import paddle2onnx_py
+from paddle2onnx_py.cli import arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a folder, a program file or a path prefix")
-    parser.add_argument("-o", "--output", metavar="OUT", type=Path, default="model.onnx")
+    arguments.add_model(parser)
     parser.add_argument(
-        "--params", metavar="FILE", help="the weights file (default: found beside the program)"
+        "-o", "--output", metavar="OUT", help="default: MODEL's name with .onnx, in this folder"
     )
-    parser.add_argument(
-        "--opset", metavar="N", type=int, help="11 to 23 (default: 17, or what the model needs)"
-    )
-    parser.add_argument(
-        "--no-optimize", dest="optimize", action="store_false", help="skip folding and fusions"
-    )
+    arguments.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    done = paddle2onnx_py.convert(
-        args.model, args.output, params=args.params, opset=args.opset, optimize=args.optimize
-    )
-    print(f"wrote {done.path} (opset {done.opset}, {done.nodes} nodes, {done.nbytes / 1e6:.1f} MB)")
+    output = args.output or _default_output(Path(args.model))
+    done = paddle2onnx_py.convert(args.model, output, params=args.params, **arguments.options(args))
+    data = f" and {done.data_path}" if done.data_path else ""
+    print(f"wrote {done.path}{data} (opset {done.opset}, {done.nodes} nodes, {done.nbytes / 1e6:.2f} MB)")
     return 0
+
+
+def _default_output(model: Path) -> str:
+    """Most programs are called `model` or `inference`; then the folder's name tells them apart."""
+    model = model.resolve()
+    name = model.stem if model.is_file() else model.name
+    is_generic = not model.is_dir() and name.lower() in ("model", "inference", "__model__")
+    return f"{(is_generic and model.parent.name) or name or 'model'}.onnx"

@@ -78,6 +78,7 @@ def _unchanged(op: LegacyOp) -> Op:
         [held[0] if len(held) == 1 else held for held in op.inputs.values()],
         [held[0] if len(held) == 1 else held for held in op.outputs.values()],
         {name: value for name, value in op.attrs.items() if name not in BOOKKEEPING},
+        is_foreign=True,
     )
     unchanged.unread = tuple(_tensor_attributes([unchanged]))
     return unchanged
