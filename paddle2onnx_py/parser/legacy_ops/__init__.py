@@ -21,6 +21,7 @@ RULES: dict[str, Rule] = (
 BOOKKEEPING = frozenset({
     # The framework's records.
     "op_callstack", "op_device", "op_namescope", "op_role", "op_role_var", "stop_gradient", "struct_name",
+    "@ENABLE_CACHE_RUNTIME_CONTEXT@", "@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@",
     # The choice of device and kernel.
     "exhaustive_search", "force_cpu", "mkldnn_data_type", "place_type", "use_addto", "use_cudnn",
     "use_mkldnn", "use_onednn", "use_quantizer", "workspace_size_MB", "x_data_format", "y_data_format",
