@@ -114,13 +114,14 @@ class _Reader:
     def _read_op(self, saved: Json, position: tuple[int, int]) -> None:
         tag = saved["#"]
         kind = self.kinds.get(tag) or self.kinds.setdefault(tag, kind_of(tag, self._version))
-        op_type, saved_type, overwritten, implied = kind
+        op_type, saved_type, overwritten, implied, is_foreign = kind
         attrs = dict(saved["A"], **implied)
         layer = _text(attrs.pop("struct_name", ""))
         for name in BOOKKEEPING.intersection(attrs):
             del attrs[name]
         name = self._names.for_op(op_type)
         op = Op(op_type, self._operands(saved), [], attrs, (), name, layer, saved_type, position)
+        op.is_foreign = is_foreign
         if "regions" in saved or op_type in ("while", "if"):
             self._read_control_flow(op, saved)
         else:

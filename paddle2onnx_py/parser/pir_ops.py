@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+_OWN_DIALECTS = ("0", "1", "2")  # builtin, pd_op and control flow
+
 BOOKKEEPING = frozenset(
     {"chunk_id", "op_callstack", "op_device", "op_dist_attr", "op_namescope", "op_role", "origin_id"}
     | {"persistable", "place", "stop_gradient"}
@@ -32,14 +34,17 @@ class OpKind(NamedTuple):
     saved_type: str
     overwritten: int | None  # the operand whose storage the first result takes
     implied: dict[str, bool]  # attributes that follow from the file's version
+    is_foreign: bool
 
 
 def kind_of(tag: str, version: int) -> OpKind:
     """Describe a tag such as "1.relu_", whose number is the dialect's."""
-    _, saved_type = tag.split(".", 1)
+    dialect, saved_type = tag.split(".", 1)
     op_type = _current_type(saved_type, version)
     overwritten = _OVERWRITTEN_OPERAND.get(saved_type, 0 if saved_type.endswith("_") else None)
-    return OpKind(op_type, saved_type, overwritten, _implied_attributes(op_type, version))
+    return OpKind(
+        op_type, saved_type, overwritten, _implied_attributes(op_type, version), dialect not in _OWN_DIALECTS
+    )
 
 
 def _current_type(saved_type: str, version: int) -> str:

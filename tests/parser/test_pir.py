@@ -26,7 +26,7 @@ def test_lists_become_operands_and_outputs(read):
         "my_op_0 = my_op([split_0.1, split_0.0, split_0.1])",
         "-> my_op_0",
     ]
-    assert program.main.ops[1].saved_at == (0, 5)
+    assert [(op.saved_at, op.is_foreign) for op in program.main.ops] == [((0, 1), False), ((0, 5), True)]
 
 
 @pytest.mark.parametrize(
