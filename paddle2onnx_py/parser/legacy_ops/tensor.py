@@ -122,12 +122,17 @@ def _triangle(op: LegacyOp) -> list[Op]:
     return Row("tril" if op.attrs.pop("lower", False) else "triu", diagonal=0)(op)
 
 
+def _is_paddle_2(op: LegacyOp) -> bool:
+    """Paddle 3 changed slices that run backwards (`old_bounds`) and the mean of integers (`truncates`)."""
+    return op.version < 3_000_000
+
+
 def _strided_slice(op: LegacyOp) -> list[Op]:
     dropped = op.attrs.pop("decrease_axis", [])
     if len(dropped) == len(op.inputs["Input"][0].shape or ()):
         dropped = dropped[1:]  # unlike slice, this op never gives a 0-d tensor
     inputs = f"Input {_STARTS} {_ENDS} StridesTensor|StridesTensorList*|@strides"
-    ops = Row("strided_slice", inputs, infer_flags=IGNORED)(op)
+    ops = Row("strided_slice", inputs, infer_flags=IGNORED, old_bounds=_is_paddle_2(op))(op)
     return then(ops, "squeeze", constant(dropped)) if dropped else ops
 
 
@@ -140,11 +145,29 @@ def _set_value(op: LegacyOp) -> list[Op]:
     _merge_typed_values(op.attrs)
     bounds = "StartsTensorList*|@starts EndsTensorList*|@ends StepsTensorList*|@steps"
     steps = [1] * len(op.attrs["axes"])
-    attrs = {"steps": steps, "decrease_axes": [], "none_axes": [], "dtype": IGNORED}
+    attrs = {
+        "steps": steps,
+        "decrease_axes": [],
+        "none_axes": [],
+        "dtype": IGNORED,
+        "old_bounds": _is_paddle_2(op),
+    }
     if "ValueTensor" in op.inputs:
         inputs = f"Input ValueTensor {bounds}"
         return Row("set_value_with_tensor", inputs, shape=IGNORED, values=IGNORED, **attrs)(op)
     return Row("set_value", f"Input {bounds}", shape=[], **attrs)(op)
+
+
+def _put_along_axis(op: LegacyOp) -> list[Op]:
+    return Row(
+        "put_along_axis",
+        "Input Index Value",
+        "Result",
+        axis=From("Axis"),
+        reduce=From("Reduce", "assign"),
+        include_self=From("Include_self", True),
+        truncates=_is_paddle_2(op),
+    )(op)
 
 
 def _unique(op: LegacyOp) -> list[Op]:
@@ -248,14 +271,7 @@ RULES: dict[str, Rule] = {
     "index_add": Row("index_add", "X Index AddValue"),
     "index_put": Row("index_put", "x indices* value", "out"),
     "masked_fill": Row("masked_fill", "x mask value", "out"),
-    "put_along_axis": Row(
-        "put_along_axis",
-        "Input Index Value",
-        "Result",
-        axis=From("Axis"),
-        reduce=From("Reduce", "assign"),
-        include_self=From("Include_self", True),
-    ),
+    "put_along_axis": _put_along_axis,
     "scatter": Row("scatter", "X Ids Updates", overwrite=True),
     "scatter_nd_add": Row("scatter_nd_add", "X Index Updates"),
     "set_value": _set_value,
