@@ -1,0 +1,41 @@
+"""Deformable convolution: sample the input at each tap's shifted position, then mix the samples."""
+
+import numpy as np
+
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.registry import mapper
+
+from .boxes import cells, extent
+
+
+@mapper("deformable_conv", ignore=["im2col_step"])
+def deformable_conv(
+    g: Helper,
+    x: Value,
+    offset: Value,
+    weight: Value,
+    mask: Value | None,
+    *,
+    strides: list[int],
+    paddings: list[int],
+    dilations: list[int],
+    deformable_groups: int,
+    groups: int,
+) -> Value:
+    filters, channels, height, width = map(int, weight.dims)
+    taps, channels = height * width, channels * groups
+    planes, size = g.dim(x, 0) * deformable_groups, g.dims(offset, 2)
+
+    # Points are (x, y), as GridSample wants them. Paddle's attributes and offsets are (y, x).
+    kernel = np.indices((height, width)).reshape(2, taps, 1).T.swapaxes(0, 1) * dilations - paddings
+    regular = g.Reshape(cells(g, offset, x.dtype) * strides[::-1], [-1, 2]) + kernel[..., ::-1]
+    shifts = g.Gather(g.Reshape(offset, [planes, taps, 2, -1]), [1, 0], axis=2)
+    grid = (g.move_axis(shifts, 2, 3) + (regular + 0.5)) * (2 / extent(g, x, x.dtype)) - 1
+
+    images = g.Reshape(x, [planes, channels // deformable_groups, g.dims(x, 2)])
+    samples = g.GridSample(images, grid, mode="linear", padding_mode="zeros", align_corners=0)
+    if mask is not None:
+        samples = samples * g.Reshape(mask, [planes, 1, taps, -1])
+    columns = g.Reshape(samples, [g.dim(x, 0), channels * taps, size])
+    return g.Conv(columns, g.Reshape(weight, [filters, -1, 1, 1]), group=groups, kernel_shape=[1, 1])
