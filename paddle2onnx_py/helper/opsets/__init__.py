@@ -1,11 +1,21 @@
 """Lowering a graph from the newest form of each op to one opset."""
 
 from paddle2onnx_py.helper.opsets import (  # noqa: F401  (they register their rules)
+    einsum,
     elementwise,
+    float64,
+    indexing,
+    integers,
     norms,
+    quantization,
+    randomness,
     reductions,
+    resize,
+    sampling,
     shapes,
+    signals,
     spellings,
+    windows,
 )
 from paddle2onnx_py.helper.opsets.lowering import OpsetTooLowError, lower
 

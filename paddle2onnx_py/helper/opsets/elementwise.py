@@ -3,18 +3,23 @@
 import functools
 import math
 
-from paddle2onnx_py.dtypes import BOOL, FLOAT32, FLOAT64, DType, is_float, is_integer
+from paddle2onnx_py.dtypes import BOOL, FLOAT64, INT32, is_float, is_integer
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import always, below, without_kernel
+from paddle2onnx_py.helper.opsets.rules import (
+    always,
+    below,
+    decomposes,
+    without_kernel,
+)
 
 
-@without_kernel("HardSwish")
+@decomposes("HardSwish", without_kernel)
 def hard_swish(g: Helper, x: Value) -> Value:
     return x * g.HardSigmoid(x, alpha=1 / 6, beta=0.5)
 
 
-@without_kernel("Gelu")
+@decomposes("Gelu", without_kernel)
 def gelu(g: Helper, x: Value, *, approximate: str = "none") -> Value:
     """In the order that ONNX Runtime fuses again."""
     if approximate == "tanh":
@@ -24,29 +29,29 @@ def gelu(g: Helper, x: Value, *, approximate: str = "none") -> Value:
     return x * (g.Erf(x / math.sqrt(2)) + 1) * 0.5
 
 
-@without_kernel("Mish")
+@decomposes("Mish", without_kernel)
 def mish(g: Helper, x: Value) -> Value:
     return x * g.Tanh(g.Softplus(x))
 
 
-@without_kernel("Celu")
+@decomposes("Celu", without_kernel)
 def celu(g: Helper, x: Value, *, alpha: float = 1.0) -> Value:
     if alpha < 0:
         return g.Relu(x) + (g.Exp(g.Min(x, 0) / alpha) - 1) * alpha
     return g.Elu(x) if alpha == 1 else g.Elu(x / alpha) * alpha
 
 
-@below(12, "GreaterOrEqual")
+@decomposes("GreaterOrEqual", below(12))
 def greater_or_equal(g: Helper, x: Value, y: Value) -> Value:
     return g.Or(g.Greater(x, y), g.Equal(x, y)) if is_float(x.dtype) else g.Not(g.Less(x, y))
 
 
-@below(12, "LessOrEqual")
+@decomposes("LessOrEqual", below(12))
 def less_or_equal(g: Helper, x: Value, y: Value) -> Value:
     return greater_or_equal(g, y, x)
 
 
-@without_kernel("Where")
+@decomposes("Where", without_kernel)
 def select_truths(g: Helper, condition: Value, x: Value, y: Value) -> Value | None:
     return g.Or(g.And(condition, x), g.And(g.Not(condition), y)) if x.dtype == BOOL else None
 
@@ -59,46 +64,44 @@ def minimum_by_comparison(g: Helper, *parts: Value) -> Value:
     return functools.reduce(lambda x, y: g.Where(g.Less(y, x), y, x), parts)
 
 
-@below(12, "Max")
+@decomposes("Max", below(12))
 def integer_maximum(g: Helper, *parts: Value) -> Value | None:
     return maximum_by_comparison(g, *parts) if is_integer(parts[0].dtype) else None
 
 
-@below(12, "Min")
+@decomposes("Min", below(12))
 def integer_minimum(g: Helper, *parts: Value) -> Value | None:
     return minimum_by_comparison(g, *parts) if is_integer(parts[0].dtype) else None
 
 
-@without_kernel("Clip")
+@decomposes("Clip", without_kernel)
 def clip(g: Helper, x: Value, low: Value | None = None, high: Value | None = None) -> Value:
     x = x if low is None else maximum_by_comparison(g, x, low)
     return x if high is None else minimum_by_comparison(g, x, high)
 
 
-@without_kernel("Relu")
+@decomposes("Relu", without_kernel)
 def integer_relu(g: Helper, x: Value) -> Value | None:
     return g.Max(x, 0) if is_integer(x.dtype) else None
 
 
-@without_kernel("NonZero")
+@decomposes("NonZero", without_kernel)
 def nonzero_truths(g: Helper, x: Value) -> Value:
     return g.NonZero(g.cast(x, BOOL))
 
 
-@below(12, "Pow")
+@decomposes("Pow", below(12))
 def power_of_one_dtype(g: Helper, x: Value, y: Value) -> Value | None:
     if is_float(x.dtype):
         return None if x.dtype == y.dtype else g.Pow(x, g.cast(y, x.dtype))
     return g.cast(g.Pow(g.cast(x, FLOAT64), g.cast(y, FLOAT64)), x.dtype)
 
 
-@always("CastLike")
+@decomposes("CastLike", always)
 def cast_like(g: Helper, x: Value, like: Value, **attrs: int) -> Value:
     return g.cast(x, like.dtype)
 
 
-@always("Bernoulli")
-def bernoulli(g: Helper, p: Value, *, dtype: DType | None = None, seed: float | None = None) -> Value:
-    """Always, since the function that ONNX defines it by draws a 1 with probability 1 - p."""
-    chance = p if p.dtype == FLOAT64 else g.cast(p, FLOAT32)
-    return g.cast(g.Less(g.RandomUniformLike(chance, seed=seed), chance), p.dtype if dtype is None else dtype)
+@decomposes("Pow", always)
+def wider_exponent(g: Helper, x: Value, y: Value) -> Value | None:
+    return g.Pow(x, g.cast(y, INT32)) if is_integer(y.dtype) and y.dtype.itemsize < INT32.itemsize else None

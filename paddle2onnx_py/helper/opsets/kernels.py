@@ -37,7 +37,7 @@ _GAPS = {
     "int16": "Clip Neg Pad",
     "int32 int64": "Gemm PRelu",
     "bool": "ReduceMax ReduceMin",
-    "float64": """Acos Acosh Asin Asinh Atan Atanh Attention AveragePool Celu Conv ConvTranspose Cos Cosh Det
+    "float64": """Acos Acosh AffineGrid Asin Asinh Atan Atanh Attention AveragePool Celu Conv ConvTranspose Cos Cosh Det
         Elu Erf GRU Gelu GlobalAveragePool GlobalLpPool GlobalMaxPool HardSigmoid HardSwish Hardmax
         InstanceNormalization LRN LSTM LeakyRelu LpPool MaxRoiPool MaxUnpool Mean Mish Multinomial PRelu RNN
         ReduceL1 ReduceL2 ReduceLogSum Selu Sinh Softplus Softsign Tan ThresholdedRelu""",
@@ -59,7 +59,7 @@ _STAND_INS = {
 }
 _WORKING_INPUT = {"Where": 1}
 _TYPED_BY_ATTRIBUTE = frozenset({"Cast", "ConstantOfShape", "RandomNormal", "RandomUniform"})
-_CONTAINERS = ("If", "Loop", "Scan", "Sequence", "ConcatFromSequence", "SplitToSequence")
+_CONTAINERS = ("ConcatFromSequence", "If", "Loop", "Scan", "Sequence", "SplitToSequence")
 
 
 def working_dtype(node: Node) -> DType:
@@ -83,6 +83,8 @@ def exists(op_type: str, dtype: DType, opset: int) -> bool:
 
 def stand_in(op_type: str, dtype: DType, opset: int) -> DType | None:
     """The narrowest dtype that can take the place of a missing one."""
+    if exists(op_type, dtype, opset):
+        return None
     return next((other for other in _STAND_INS.get(dtype, ()) if exists(op_type, other, opset)), None)
 
 

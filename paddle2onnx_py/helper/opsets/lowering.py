@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 
 from paddle2onnx_py.dtypes import DType
 from paddle2onnx_py.errors import UnsupportedError
@@ -36,21 +35,23 @@ def _lower(graph: Graph, opset: int) -> list[Node]:
 
 
 def _decompose(graph: Graph, opset: int, settled: set[Node]) -> bool:
-    """One sweep. What it emits waits for the next, so the helper never reuses a node that is then replaced."""
+    """One sweep. What it emits waits for the next, so no node that the helper reuses gets replaced."""
     changed = False
 
     def visit(g: Helper, node: Node) -> Replacement:
         nonlocal changed
         if node in settled or node.domain:
             return None
+        start = len(g.nodes)
         results = _replacement(g, node, opset)
         if results is None:
             settled.add(node)
             return None
         changed = True
         results = [results] if isinstance(results, Value) else results[: len(node.outputs)]
+        emitted = set(g.nodes[start:])
         for old, new in zip(node.outputs, results, strict=True):
-            if old.shape is not None and g.nodes and new.node is g.nodes[-1]:
+            if old.shape is not None and new.node in emitted:
                 new.shape, new.items = old.shape, old.items
         return results
 
@@ -67,26 +68,24 @@ def _replacement(g: Helper, node: Node, opset: int) -> Replacement:
 
 
 @functools.cache
-def _plan(op_type: str, dtype: DType, opset: int) -> tuple[list[Callable[..., Replacement]], DType | None]:
+def _plan(op_type: str, dtype: DType, opset: int) -> tuple[list[rules.Decomposition], DType | None]:
     """The decompositions to try, then the dtype to cast to."""
-    missing = not kernels.exists(op_type, dtype, opset)
-    decompositions = [
-        rule.apply
-        for rule in rules.decompositions.get(op_type, ())
-        if opset in rule.opsets and (missing or not rule.only_without_kernel)
-    ]
-    return decompositions, kernels.stand_in(op_type, dtype, opset) if missing else None
+    chosen = [rule for rule in rules.decompositions.get(op_type, ()) if rule.applies(op_type, dtype, opset)]
+    return [rule.decompose for rule in chosen], kernels.stand_in(op_type, dtype, opset)
 
 
 def _respell(node: Node, opset: int) -> bool:
     """Give a node its spelling in `opset`. One that has none there is left as it was."""
     inputs, attrs = node.inputs, node.attrs
-    for since, respell in rules.respellings.get(node.op_type, ()):
-        if opset < since:
-            node.inputs, node.attrs = list(node.inputs), dict(node.attrs)
-            respell(node)
-    if validity.fits(node, opset) or validity.drop_idle_attributes(node, opset):
-        return True
+    try:
+        for since, respell in rules.respellings.get(node.op_type, ()):
+            if opset < since:
+                node.inputs, node.attrs = list(node.inputs), dict(node.attrs)
+                respell(node)
+        if validity.fits(node, opset) or validity.drop_idle_attributes(node, opset):
+            return True
+    except rules.NoSpellingError:
+        pass
     node.inputs, node.attrs = inputs, attrs
     return False
 
@@ -102,7 +101,11 @@ def _lowest_opset(node: Node, above: int) -> int | None:
 def _refusal(misfits: list[Node], opset: int) -> UnsupportedError:
     needs: dict[str, int] = {}
     for node in misfits:
-        culprit = f"{node.origin.type} (as ONNX's {node.op_type})" if node.origin else node.op_type
+        culprit = (
+            f"{node.origin.saved_type or node.origin.type} (as ONNX's {node.op_type})"
+            if node.origin
+            else node.op_type
+        )
         if (lowest := _lowest_opset(node, opset)) is None:
             return UnsupportedError(f"no opset from {opset} on can express {culprit} on {node.inputs}")
         needs[culprit] = max(lowest, needs.get(culprit, 0))

@@ -3,7 +3,13 @@
 from paddle2onnx_py.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import always, below, without_kernel
+from paddle2onnx_py.helper.opsets.rules import (
+    always,
+    below,
+    decomposes,
+    without_kernel,
+)
+from paddle2onnx_py.helper.opsets.shapes import along
 
 
 def _widened(g: Helper, x: Value) -> Value:
@@ -24,11 +30,10 @@ def _standardized(g: Helper, x: Value, axes: list[int], epsilon: float) -> tuple
 
 
 def _per_channel(g: Helper, x: Value, scale: Value, bias: Value) -> Value:
-    spatial = list(range(1, x.rank - 1))
-    return x * g.Unsqueeze(scale, spatial) + g.Unsqueeze(bias, spatial)
+    return x * along(g, scale, 1, x.rank) + along(g, bias, 1, x.rank)
 
 
-@below(17, "LayerNormalization")
+@decomposes("LayerNormalization", below(17))
 def layer_norm(
     g: Helper,
     x: Value,
@@ -44,7 +49,7 @@ def layer_norm(
     return [y, g.cast(mean, FLOAT32), g.cast(g.Reciprocal(deviation), FLOAT32)]
 
 
-@below(23, "RMSNormalization")
+@decomposes("RMSNormalization", below(23))
 def rms_norm(
     g: Helper, x: Value, scale: Value, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Value:
@@ -53,12 +58,12 @@ def rms_norm(
     return g.cast(wide / root, scale.dtype) * scale
 
 
-@without_kernel("InstanceNormalization")
+@decomposes("InstanceNormalization", without_kernel)
 def instance_norm(g: Helper, x: Value, scale: Value, bias: Value, *, epsilon: float = 1e-5) -> Value:
     return _per_channel(g, _standardized(g, x, _axes_from(x, 2), epsilon)[0], scale, bias)
 
 
-@always("GroupNormalization")
+@decomposes("GroupNormalization", always)
 def group_norm(
     g: Helper,
     x: Value,
@@ -75,7 +80,7 @@ def group_norm(
     return _per_channel(g, g.Reshape(y, g.dims(x)), scale, bias)
 
 
-@below(15, "BatchNormalization")
+@decomposes("BatchNormalization", below(15))
 def statistics_of_one_dtype(g: Helper, x: Value, *statistics: Value, **attrs: float) -> Value | None:
     if all(part.dtype == x.dtype for part in statistics):
         return None

@@ -1,27 +1,17 @@
 """Reductions, and the ops that normalise or search along an axis."""
 
-import functools
-from typing import Any
-
 from paddle2onnx_py.dtypes import BOOL, INT32, INT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import always, below, without_kernel
+from paddle2onnx_py.helper.opsets.rules import below, decomposes, decomposes_each, without_kernel
 from paddle2onnx_py.helper.opsets.shapes import axis_mask
 
-_REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
-AXES_INPUT_SINCE = {f"Reduce{name}": 13 if name == "Sum" else 18 for name in _REDUCTIONS}
+# The reductions that take their axes as an input from opset 18. ReduceSum does from 13.
+LATE_AXES = [f"Reduce{name}" for name in "L1 L2 LogSum LogSumExp Max Mean Min Prod SumSquare".split()]
 
 
-def axes_from_the_front(
-    op_type: str, g: Helper, x: Value, axes: Value | None = None, **attrs: int
-) -> Value | None:
-    """ONNX Runtime ignores the negative axes of an empty tensor."""
-    if axes is None or not axes.is_constant or x.shape is None or min(axes.items or [0]) >= 0:  # type: ignore[operator]
-        return None
-    return g.emit(op_type, x, axes.array() % x.rank, **attrs)
-
-
+@decomposes_each("ReduceSum", when=below(13))
+@decomposes_each(*LATE_AXES, when=below(18))
 def fixed_axes(
     op_type: str,
     g: Helper,
@@ -51,31 +41,27 @@ def _reduce_if(g: Helper, condition: Value, op_type: str, x: Value, axis: int) -
     return g.branch(condition, lambda: [g.emit(op_type, x, [axis])], lambda: [x])[0]
 
 
-for _op_type, _opset in AXES_INPUT_SINCE.items():
-    always(_op_type)(functools.partial(axes_from_the_front, _op_type))
-    below(_opset, _op_type)(functools.partial(fixed_axes, _op_type))
-
-
-@without_kernel("ReduceMax")
+@decomposes("ReduceMax", without_kernel)
 def any_true(g: Helper, x: Value, *axes: Value, **attrs: int) -> Value | None:
     return g.Greater(g.ReduceMax(g.cast(x, INT32), *axes, **attrs), 0) if x.dtype == BOOL else None
 
 
-@without_kernel("ReduceL1")
+@decomposes("ReduceL1", without_kernel)
 def sum_of_magnitudes(g: Helper, x: Value, *axes: Value, **attrs: int) -> Value:
     return g.ReduceSum(g.Abs(x), *axes, **attrs)
 
 
-@without_kernel("ReduceL2")
+@decomposes("ReduceL2", without_kernel)
 def root_of_squares(g: Helper, x: Value, *axes: Value, **attrs: int) -> Value:
     return g.Sqrt(g.ReduceSumSquare(x, *axes, **attrs))
 
 
-@without_kernel("ReduceLogSum")
+@decomposes("ReduceLogSum", without_kernel)
 def log_of_sum(g: Helper, x: Value, *axes: Value, **attrs: int) -> Value:
     return g.Log(g.ReduceSum(x, *axes, **attrs))
 
 
+@decomposes_each("ArgMax", "ArgMin", when=below(12))
 def first_extreme(
     op_type: str, g: Helper, x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
 ) -> Value | None:
@@ -85,6 +71,7 @@ def first_extreme(
     return g.scalar(g.dim(x, axis)) - 1 - g.emit(op_type, backwards, axis=axis, keepdims=keepdims)
 
 
+@decomposes_each("ArgMax", "ArgMin", when=without_kernel)
 def extreme_by_sorting(
     op_type: str, g: Helper, x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
 ) -> Value | None:
@@ -96,15 +83,9 @@ def extreme_by_sorting(
     return index if keepdims else g.Squeeze(index, [axis])
 
 
-def along_last_axis(op_type: str, g: Helper, x: Value, *, axis: int = -1) -> Any:
+@decomposes_each("Hardmax", "LogSoftmax", "Softmax", when=below(13))
+def along_last_axis(op_type: str, g: Helper, x: Value, *, axis: int = -1) -> Value | None:
     """Older opsets treat all axes from `axis` on as one."""
     if axis == -1 or all(size == 1 for size in x.dims[axis + 1 :]):
         return None
     return g.move_axis(g.emit(op_type, g.move_axis(x, axis, -1), axis=-1), -1, axis)
-
-
-for _op_type in ("ArgMax", "ArgMin"):
-    below(12, _op_type)(functools.partial(first_extreme, _op_type))
-    without_kernel(_op_type)(functools.partial(extreme_by_sorting, _op_type))
-for _op_type in ("Hardmax", "LogSoftmax", "Softmax"):
-    below(13, _op_type)(functools.partial(along_last_axis, _op_type))

@@ -4,46 +4,77 @@ A decomposition is `rule(g, *inputs, **attrs)`. It returns what replaces the nod
 will do. It emits ops in their newest form, which are lowered in their turn.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
+from paddle2onnx_py.dtypes import FLOAT64, DType
 from paddle2onnx_py.graph import Node
+from paddle2onnx_py.helper.opsets import kernels
 from paddle2onnx_py.helper.rewrite import Replacement
-from paddle2onnx_py.helper.schemas import NEWEST_OPSET
 
-Decomposition = TypeVar("Decomposition", bound=Callable[..., Replacement])
-Respelling = Callable[[Node], None]
+Decomposition: TypeAlias = Callable[..., Replacement]
+Condition: TypeAlias = Callable[
+    [str, DType, int], bool
+]  # of an op, the dtype that it works in, and the opset
+Respelling: TypeAlias = Callable[[Node], None]
+Function = TypeVar("Function", bound=Decomposition)
 
 
 class Rule(NamedTuple):
-    apply: Callable[..., Replacement]
-    opsets: range = range(NEWEST_OPSET + 1)
-    only_without_kernel: bool = False
+    applies: Condition
+    decompose: Decomposition
+
+
+class NoSpellingError(Exception):
+    """Raised by a respelling if the older op would accept the node, but not mean the same."""
 
 
 decompositions: dict[str, list[Rule]] = defaultdict(list)
 respellings: dict[str, list[tuple[int, Respelling]]] = defaultdict(list)
 
 
-def below(opset: int, *op_types: str) -> Callable[[Decomposition], Decomposition]:
-    """Register a decomposition for the opsets that lack the op, or one of its features."""
-    return _register(op_types, range(opset))
+def below(opset: int) -> Condition:
+    """The opsets that lack an op, or one of its features."""
+    return lambda op_type, dtype, target: target < opset
 
 
-def since(opset: int, *op_types: str) -> Callable[[Decomposition], Decomposition]:
-    """Register a decomposition for the versions of an op that ONNX Runtime has not caught up with."""
-    return _register(op_types, range(opset, NEWEST_OPSET + 1))
+def since(opset: int) -> Condition:
+    """The versions of an op that ONNX Runtime has not caught up with."""
+    return lambda op_type, dtype, target: target >= opset
 
 
-def always(*op_types: str) -> Callable[[Decomposition], Decomposition]:
-    """Register a decomposition for every opset."""
-    return since(0, *op_types)
+def always(op_type: str, dtype: DType, opset: int) -> bool:
+    return True
 
 
-def without_kernel(*op_types: str) -> Callable[[Decomposition], Decomposition]:
-    """Register a decomposition for the dtypes that the opset or ONNX Runtime lacks. It precedes casting."""
-    return _register(op_types, range(NEWEST_OPSET + 1), only_without_kernel=True)
+def without_kernel(op_type: str, dtype: DType, opset: int) -> bool:
+    """The opset lacks the op in this dtype, or ONNX Runtime does. If no rule helps, casts are tried."""
+    return not kernels.exists(op_type, dtype, opset)
+
+
+def in_float64(op_type: str, dtype: DType, opset: int) -> bool:
+    return dtype == FLOAT64
+
+
+def decomposes(op_type: str, when: Condition) -> Callable[[Function], Function]:
+    def register(decompose: Function) -> Function:
+        decompositions[op_type].append(Rule(when, decompose))
+        return decompose
+
+    return register
+
+
+def decomposes_each(*op_types: str, when: Condition) -> Callable[[Function], Function]:
+    """Register one function for several ops. It takes the op's type first."""
+
+    def register(decompose: Function) -> Function:
+        for op_type in op_types:
+            decomposes(op_type, when)(functools.partial(decompose, op_type))
+        return decompose
+
+    return register
 
 
 def respelled_below(opset: int, *op_types: str) -> Callable[[Respelling], Respelling]:
@@ -53,16 +84,5 @@ def respelled_below(opset: int, *op_types: str) -> Callable[[Respelling], Respel
         for op_type in op_types:
             respellings[op_type].append((opset, respell))
         return respell
-
-    return register
-
-
-def _register(
-    op_types: tuple[str, ...], opsets: range, only_without_kernel: bool = False
-) -> Callable[[Decomposition], Decomposition]:
-    def register(apply: Decomposition) -> Decomposition:
-        for op_type in op_types:
-            decompositions[op_type].append(Rule(apply, opsets, only_without_kernel))
-        return apply
 
     return register

@@ -3,7 +3,16 @@
 from paddle2onnx_py.dtypes import INT32, INT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, items
-from paddle2onnx_py.helper.opsets.rules import always, below
+from paddle2onnx_py.helper.opsets.rules import (
+    always,
+    below,
+    decomposes,
+)
+
+
+def along(g: Helper, x: Value, axis: int, rank: int) -> Value:
+    """`x`, shaped so that its last axis broadcasts against `axis` of a tensor of this rank."""
+    return g.Unsqueeze(x, list(range(x.rank, x.rank + rank - 1 - axis % rank)))
 
 
 def axis_mask(g: Helper, axes: Value, rank: int) -> Value:
@@ -12,12 +21,12 @@ def axis_mask(g: Helper, axes: Value, rank: int) -> Value:
     return g.Greater(g.ReduceSum(g.cast(matches, INT32), [0], keepdims=0), 0)
 
 
-@below(15, "Shape")
+@decomposes("Shape", below(15))
 def whole_shape(g: Helper, x: Value, *, start: int = 0, end: int | None = None) -> Value | None:
     return g.dims(x, start, end) if start or end is not None else None
 
 
-@always("Reshape")
+@decomposes("Reshape", always)
 def needless_allowzero(g: Helper, x: Value, target: Value, *, allowzero: int = 0) -> Value | None:
     """Many runtimes refuse the attribute, so it stays only where it may matter."""
     if not allowzero:
@@ -33,7 +42,7 @@ def needless_allowzero(g: Helper, x: Value, target: Value, *, allowzero: int = 0
     return g.Reshape(x, target)
 
 
-@below(14, "Reshape")
+@decomposes("Reshape", below(14))
 def zeros_to_copy(g: Helper, x: Value, target: Value, *, allowzero: int = 0) -> Value | None:
     """A 0 in the target copies the input's size, so make every size of an empty input 0."""
     if not allowzero:
@@ -46,7 +55,7 @@ def zeros_to_copy(g: Helper, x: Value, target: Value, *, allowzero: int = 0) -> 
     return g.Reshape(g.Slice(column, [0] * rank, g.Expand(g.Size(x), [rank]), list(range(rank))), target)
 
 
-@below(13, "Squeeze")
+@decomposes("Squeeze", below(13))
 def squeeze_by_reshape(g: Helper, x: Value, axes: Value | None = None) -> Value | None:
     if axes is None or axes.is_constant:
         return None
@@ -56,7 +65,7 @@ def squeeze_by_reshape(g: Helper, x: Value, axes: Value | None = None) -> Value 
     return g.Reshape(x, target, allowzero=1)
 
 
-@below(13, "Unsqueeze")
+@decomposes("Unsqueeze", below(13))
 def unsqueeze_by_reshape(g: Helper, x: Value, axes: Value) -> Value | None:
     if axes.is_constant or not isinstance(count := axes.dims[0], int):
         return None
@@ -64,7 +73,7 @@ def unsqueeze_by_reshape(g: Helper, x: Value, axes: Value) -> Value | None:
     return g.Reshape(x, g.Gather(g.vector([1, g.dims(x)]), g.CumSum(is_old, 0) * is_old), allowzero=1)
 
 
-@below(13, "Split")
+@decomposes("Split", below(13))
 def split_by_slices(
     g: Helper, x: Value, sizes: Value | None = None, *, axis: int = 0, num_outputs: int = 0
 ) -> list[Value] | None:
@@ -75,7 +84,7 @@ def split_by_slices(
     return [g.slice(x, axis, bounds[i], bounds[i + 1]) for i in range(count)]
 
 
-@below(18, "Split")
+@decomposes("Split", below(18))
 def uneven_split(
     g: Helper, x: Value, sizes: Value | None = None, *, axis: int = 0, num_outputs: int = 0
 ) -> list[Value] | None:
@@ -95,7 +104,7 @@ def spread(g: Helper, values: Value, axes: list[int], others: Value) -> Value:
     return g.Gather(g.Concat(others, values, axis=0), [places.get(axis, axis) for axis in range(rank)])
 
 
-@below(18, "Pad")
+@decomposes("Pad", below(18))
 def pad_every_axis(
     g: Helper, x: Value, pads: Value, fill: Value | None = None, axes: Value | None = None, **attrs: str
 ) -> Value | None:
@@ -105,7 +114,7 @@ def pad_every_axis(
     return g.Pad(x, spread(g, pads, places, g.vector([0] * 2 * x.rank)), fill, **attrs)
 
 
-@below(19, "Pad")
+@decomposes("Pad", below(19))
 def wrap_by_gather(g: Helper, x: Value, pads: Value, *others: Value | None, mode: str = "") -> Value | None:
     if mode != "wrap" or (axes := items.numbers(others[1]) if others[1:] else range(x.rank)) is None:
         return None
@@ -117,13 +126,13 @@ def wrap_by_gather(g: Helper, x: Value, pads: Value, *others: Value | None, mode
     return x
 
 
-@below(14, "Trilu")
+@decomposes("Trilu", below(14))
 def triangle_by_mask(g: Helper, x: Value, k: Value | None = None, *, upper: int = 1) -> Value:
     rows, columns = g.Unsqueeze(g.arange(g.dim(x, -2)), [1]), g.arange(g.dim(x, -1))
     diagonal = rows if k is None else rows + g.scalar(k)
     return g.Where((g.Less if upper else g.Greater)(columns, diagonal), g.constant(0, x.dtype), x)
 
 
-@below(14, "Identity")
+@decomposes("Identity", below(14))
 def identity(g: Helper, x: Value) -> Value | None:
     return x if x.is_sequence else None

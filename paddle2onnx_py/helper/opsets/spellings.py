@@ -4,10 +4,11 @@ import numpy as np
 
 from paddle2onnx_py.dtypes import FLOAT32
 from paddle2onnx_py.graph import Node, Value
-from paddle2onnx_py.helper.opsets.reductions import AXES_INPUT_SINCE
-from paddle2onnx_py.helper.opsets.rules import respelled_below
+from paddle2onnx_py.helper.opsets.reductions import LATE_AXES
+from paddle2onnx_py.helper.opsets.rules import NoSpellingError, respelled_below
 
 _NO_FLOATS = Value(FLOAT32, (0,), np.zeros(0, FLOAT32))
+_NEWER_MODES = ("half_pixel_symmetric", "wrap")
 _OLD_SAMPLING_MODES = {"linear": "bilinear", "cubic": "bicubic"}
 
 
@@ -23,14 +24,12 @@ def axes_as_attribute(node: Node) -> None:
     _last_input_as_attribute(node, 1, "axes")
 
 
+@respelled_below(13, "ReduceSum")
+@respelled_below(18, *LATE_AXES)
 def reduced_axes_as_attribute(node: Node) -> None:
     axes_as_attribute(node)
     if "axes" in node.attrs:
         node.attrs.pop("noop_with_empty_axes", None)
-
-
-for _op_type, _opset in AXES_INPUT_SINCE.items():
-    respelled_below(_opset, _op_type)(reduced_axes_as_attribute)
 
 
 @respelled_below(13, "Split")
@@ -69,7 +68,13 @@ def two_dimensional_mode(node: Node) -> None:
 @respelled_below(16, "RoiAlign")
 def implied_coordinate_mode(node: Node) -> None:
     if node.attrs.pop("coordinate_transformation_mode", None) != "output_half_pixel":
-        node.attrs["half_pixel"] = 1
+        raise NoSpellingError
+
+
+@respelled_below(19, "Pad", "Resize")
+def no_newer_mode(node: Node) -> None:
+    if node.attrs.get("coordinate_transformation_mode", node.attrs.get("mode")) in _NEWER_MODES:
+        raise NoSpellingError
 
 
 @respelled_below(20, "DFT")
@@ -81,8 +86,3 @@ def axis_as_attribute(node: Node) -> None:
         node.inputs.pop()
     if node.attrs.get("axis", 0) < 0:
         node.attrs["axis"] += node.outputs[0].rank
-
-
-@respelled_below(13, "DequantizeLinear", "QuantizeLinear")
-def per_tensor(node: Node) -> None:
-    node.attrs["axis"] = 1 if node.inputs[1] and node.inputs[1].shape in ((), (1,)) else 0

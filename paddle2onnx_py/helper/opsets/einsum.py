@@ -1,0 +1,81 @@
+"""Einsum as matrix products, two operands at a time."""
+
+from typing import NamedTuple
+
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.helper.opsets.rules import (
+    below,
+    decomposes,
+)
+
+
+class Term(NamedTuple):
+    value: Value
+    labels: list[str]  # one for each axis; those of an ellipsis are "-2", "-1"
+
+
+@decomposes("Einsum", below(12))
+def einsum(g: Helper, *operands: Value, equation: str) -> Value:
+    left, arrow, right = equation.replace(" ", "").partition("->")
+    terms = [Term(x, _labels(text, x.rank)) for x, text in zip(operands, left.split(","), strict=True)]
+    if not arrow:
+        right = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
+    broadcast = max(sum(not label.isalpha() for label in term.labels) for term in terms)
+    wanted = _labels(right, sum(map(str.isalpha, right)) + broadcast)
+    result, *rest = (_without_repeats(g, term) for term in terms)
+    for i, term in enumerate(rest):
+        later = {*wanted, *(label for other in rest[i + 1 :] for label in other.labels)}
+        result = _contract(g, result, term, later)
+    return _arranged(g, _summed(g, result, set(wanted)), wanted)
+
+
+def _labels(text: str, rank: int) -> list[str]:
+    head, ellipsis, tail = text.partition("...")
+    return [*head, *map(str, range(len(head + tail) - rank if ellipsis else 0, 0)), *tail]
+
+
+def _arranged(g: Helper, term: Term, labels: list[str]) -> Value:
+    return (
+        g.Transpose(term.value, perm=[term.labels.index(label) for label in labels]) if labels else term.value
+    )
+
+
+def _without_repeats(g: Helper, term: Term) -> Term:
+    """Take the diagonal of each pair of axes with one label."""
+    x, labels = term
+    for second, label in enumerate(labels):
+        if (first := labels.index(label)) < second:
+            others = [axis for axis in range(x.rank) if axis not in (first, second)]
+            diagonal = g.Expand(g.Unsqueeze(g.arange(g.dim(x, first)), [1]), [1, 2])
+            x = g.GatherND(g.Transpose(x, perm=[first, second, *others]), diagonal)
+            return _without_repeats(g, Term(x, [label, *(labels[axis] for axis in others)]))
+    return term
+
+
+def _summed(g: Helper, term: Term, kept: set[str]) -> Term:
+    axes = [axis for axis, label in enumerate(term.labels) if label not in kept]
+    value = g.ReduceSum(term.value, axes, keepdims=0) if axes else term.value
+    return Term(value, [label for label in term.labels if label in kept])
+
+
+def _contract(g: Helper, a: Term, b: Term, later: set[str]) -> Term:
+    # An axis of size 1 broadcasts, so a sum over its label needs the other operand alone.
+    long_a, long_b = (
+        {c for c, size in zip(t.labels, t.value.dims, strict=True) if size != 1} for t in (a, b)
+    )
+    a, b = (_summed(g, term, later | (long_a & long_b)) for term in (a, b))
+    batch = [label for label in a.labels if label in b.labels and label in later]
+    inner = [label for label in a.labels if label not in later]
+    rows, columns = ([label for label in term.labels if label not in batch + inner] for term in (a, b))
+    x, y = _arranged(g, a, batch + rows + inner), _arranged(g, b, batch + inner + columns)
+    start = len(batch)
+    product = g.MatMul(_matrices(g, x, start, start + len(rows)), _matrices(g, y, start, start + len(inner)))
+    shape = [g.dims(product, 0, start), g.dims(x, start, start + len(rows)), g.dims(y, start + len(inner))]
+    return Term(g.Reshape(product, shape, allowzero=1), batch + rows + columns)
+
+
+def _matrices(g: Helper, x: Value, start: int, middle: int) -> Value:
+    """Merge the axes from `start` to `middle` into rows, and those after them into columns."""
+    sizes = g.ReduceProd(g.dims(x, start, middle)), g.ReduceProd(g.dims(x, middle))
+    return g.Reshape(x, [g.dims(x, 0, start), *sizes], allowzero=1)

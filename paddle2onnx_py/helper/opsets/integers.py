@@ -1,0 +1,135 @@
+"""Exact integer arithmetic, where an opset lacks the op or ONNX Runtime computes it in floating point."""
+
+import numpy as np
+
+from paddle2onnx_py.dtypes import INT32, INT64, is_integer
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper import Helper, Step, items
+from paddle2onnx_py.helper.opsets.rules import (
+    always,
+    below,
+    decomposes,
+    decomposes_each,
+    without_kernel,
+)
+
+_COUNTING_OPS = frozenset({"ArgMax", "ArgMin", "NonZero", "Range", "Shape", "Size"})
+_MOVING_OPS = frozenset(
+    "Expand Flatten Gather GatherElements GatherND Pad Reshape Slice Split Squeeze Tile Transpose Unsqueeze".split()
+)
+_MIXING_OPS = frozenset({"Abs", "Add", "Clip", "Concat", "Div", "Max", "Min", "Neg", "Sub", "Where"})
+_TRACED_DEPTH = 5
+
+
+@decomposes("BitwiseNot", below(18))
+def bitwise_not(g: Helper, x: Value) -> Value:
+    return g.constant(~np.zeros((), x.dtype)) - x
+
+
+@decomposes("BitwiseAnd", below(18))
+def bitwise_and(g: Helper, x: Value, y: Value) -> Value:
+    """Bit by bit, along a new last axis."""
+    if y.is_constant and y.shape == () and 0 <= (mask := int(y.array())) < np.iinfo(y.dtype).max:
+        if mask & (mask + 1) == 0:
+            return g.Mod(x, mask + 1)
+    limits, dtype = np.iinfo(x.dtype), x.dtype
+    wide = INT32 if limits.max < 2**31 else INT64
+    powers = g.constant([1 << bit for bit in range(limits.max.bit_length())], wide)
+    signs, bits = [], []
+    for operand in (g.cast(x, wide), g.cast(y, wide)):
+        signs.append(g.cast(g.Less(operand, 0), wide))
+        bits.append(g.Mod(g.Unsqueeze(operand - signs[-1] * limits.min, [-1]) / powers, 2))
+    low = g.Squeeze(g.MatMul(bits[0] * bits[1], g.Unsqueeze(powers, [1])), [-1])
+    return g.cast(low + signs[0] * signs[1] * limits.min, dtype)
+
+
+@decomposes("BitwiseOr", below(18))
+def bitwise_or(g: Helper, x: Value, y: Value) -> Value:
+    return x - g.BitwiseAnd(x, y) + y
+
+
+@decomposes("BitwiseXor", below(18))
+def bitwise_xor(g: Helper, x: Value, y: Value) -> Value:
+    both = g.BitwiseAnd(x, y)
+    return (x - both) + (y - both)
+
+
+@decomposes("Gemm", without_kernel)
+def integer_gemm(
+    g: Helper,
+    a: Value,
+    b: Value,
+    c: Value | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    **transposed: int,
+) -> Value | None:
+    if not is_integer(a.dtype):
+        return None
+    a, b = (g.Transpose(x) if transposed.get(name) else x for x, name in ((a, "transA"), (b, "transB")))
+    return g.MatMul(a, b) * alpha if c is None else g.MatMul(a, b) * alpha + c * beta
+
+
+def _holds_counts(x: Value, depth: int = _TRACED_DEPTH) -> bool:
+    """Whether it stems from sizes, positions and narrower integers alone, and so stays far below 2**53."""
+    if x.dtype != INT64:
+        return x.dtype.kind in "biu"
+    if isinstance(x.data, np.ndarray):
+        return bool(np.all(np.abs(x.data) < 2**31))
+    if x.items and None not in x.items:
+        return True
+    if x.node is None or not depth:
+        return False
+    op_type = x.node.op_type
+    if op_type in _MOVING_OPS or op_type in ("Cast", "CumSum", "ReduceSum"):
+        return _holds_counts(x.node.inputs[0] or x, depth - 1)
+    if op_type in _MIXING_OPS or op_type == "Mul":
+        return all(_holds_counts(part, depth - 1) for part in x.node.inputs if part)
+    return op_type in _COUNTING_OPS
+
+
+@decomposes_each("ReduceProd", "ReduceSum", when=always)
+def exact_reduction(
+    op_type: str,
+    g: Helper,
+    x: Value,
+    axes: Value | None = None,
+    *,
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Value | None:
+    """ONNX Runtime accumulates int64 in float64, which drops the low bits of a result beyond 2**53."""
+    chosen = [] if axes is None else items.numbers(axes)
+    if x.dtype != INT64 or x.shape is None or chosen is None or (noop_with_empty_axes and not chosen):
+        return None
+    if _holds_counts(x) and (op_type == "ReduceSum" or x.rank == 1):
+        return None
+    chosen = sorted(axis % x.rank for axis in chosen or range(x.rank))
+    for axis in reversed(chosen):
+        x = (_sum if op_type == "ReduceSum" else _product)(g, x, axis)
+    return g.Unsqueeze(x, chosen) if keepdims else x
+
+
+def _filled_across(g: Helper, x: Value, axis: int, fill: int) -> Value:
+    return g.full([g.dims(x, 0, axis), g.dims(x, axis + 1)], fill, x.dtype)
+
+
+def _sum(g: Helper, x: Value, axis: int) -> Value:
+    if not (isinstance(size := x.dims[axis], int) and size):
+        x = g.Concat(g.Unsqueeze(_filled_across(g, x, axis, 0), [axis]), x, axis=axis)
+    return g.Gather(g.CumSum(x, axis), -1, axis=axis)
+
+
+def _product(g: Helper, x: Value, axis: int) -> Value:
+    if not (isinstance(size := x.dims[axis], int) and size):
+
+        def multiply(trip: Value, product: Value) -> Step:
+            return Step([product * g.Gather(x, trip, axis=axis)])
+
+        return g.loop(multiply, [_filled_across(g, x, axis, 1)], g.scalar(g.dim(x, axis)))[0]
+    while size > 1:
+        half, odd = divmod(size, 2)
+        pairs = g.slice(x, axis, 0, half) * g.slice(x, axis, half, 2 * half)
+        x, size = g.Concat(pairs, g.slice(x, axis, -1), axis=axis) if odd else pairs, half + odd
+    return g.Squeeze(x, [axis])
