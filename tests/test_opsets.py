@@ -118,6 +118,7 @@ NATIVE = {
     "inner_log_softmax": (op("LogSoftmax", axis=-2), CUBE),
     "shape": (op("Shape", start=-3, end=2), CUBE),
     "reshape_to_zeros": (op("Reshape", allowzero=1), floats(0, 3), np.array([2, 0, 0])),
+    "reshape_to_one_zero": (lambda g, x: g.Reshape(x, [3, g.dim(x, 0)], allowzero=1), floats(0, 3)),
     "reshape_without_zeros": (op("Reshape", allowzero=1), CUBE, np.array([4, 6])),
     "pad_axes": (op("Pad", [1, 2, 0, 1], 7, [-1, 0]), CUBE),
     "pad_wrap": (op("Pad", [1, 2, 2, 1], None, [-1, 1], mode="wrap"), CUBE),
@@ -371,7 +372,8 @@ def test_allowzero_stays_only_where_a_size_may_be_zero():
         return [attribute.name for attribute in model.graph.node[-1].attribute]
 
     assert attributes(lambda g, x: [g.dim(x, 0), 12]) == []
-    assert attributes(lambda g, x: [12, g.dim(x, 0)]) == ["allowzero"]
+    assert attributes(lambda g, x: [12, g.dim(x, 0)]) == []
+    assert attributes(lambda g, x: [g.dim(x, 0) * 3, g.dim(x, 0) * 2]) == ["allowzero"]
 
 
 def test_one_error_names_every_op_and_the_opset_that_holds_them_all():
@@ -408,6 +410,6 @@ def test_the_table_holds_every_gap_of_onnx_runtime(opset):
         for op_type, types in available.items()
         for dtype in (BOOL, INT8, UINT8, INT16, INT32, INT64, FLOAT32, FLOAT64)
         if types and kernels.exists(op_type, dtype, opset) and validity.type_name(dtype) not in types
-        if not op_type.startswith(("Sequence", "ConcatFromSequence", "SplitToSequence", "OneHot"))
+        if not op_type.startswith(("ConstantOfShape", "OneHot", "SplitToSequence"))
     }
     assert not unlisted

@@ -14,10 +14,10 @@ from paddle2onnx_py.helper.opsets.rules import (
 )
 
 _COUNTING_OPS = frozenset({"ArgMax", "ArgMin", "NonZero", "Range", "Shape", "Size"})
-_MOVING_OPS = frozenset(
-    "Expand Flatten Gather GatherElements GatherND Pad Reshape Slice Split Squeeze Tile Transpose Unsqueeze".split()
-)
-_MIXING_OPS = frozenset({"Abs", "Add", "Clip", "Concat", "Div", "Max", "Min", "Neg", "Sub", "Where"})
+_PICKING_OPS = frozenset({"Gather", "GatherElements", "GatherND", "Slice", "Split"})
+_SHAPING_OPS = frozenset({"Expand", "Flatten", "Reshape", "Squeeze", "Tile", "Transpose", "Unsqueeze"})
+_FOLLOWING_OPS = _PICKING_OPS | _SHAPING_OPS | {"Cast", "CumSum", "ReduceSum"}  # their first input decides
+_MIXING_OPS = frozenset({"Abs", "Add", "Clip", "Concat", "Div", "Max", "Min", "Mul", "Neg", "Sub", "Where"})
 _TRACED_DEPTH = 5
 
 
@@ -29,9 +29,9 @@ def bitwise_not(g: Helper, x: Value) -> Value:
 @decomposes("BitwiseAnd", below(18))
 def bitwise_and(g: Helper, x: Value, y: Value) -> Value:
     """Bit by bit, along a new last axis."""
-    if y.is_constant and y.shape == () and 0 <= (mask := int(y.array())) < np.iinfo(y.dtype).max:
-        if mask & (mask + 1) == 0:
-            return g.Mod(x, mask + 1)
+    mask = int(y.array()) if y.is_constant and y.shape == () else -1
+    if 0 <= mask < np.iinfo(y.dtype).max and mask & (mask + 1) == 0:
+        return g.Mod(x, mask + 1)
     limits, dtype = np.iinfo(x.dtype), x.dtype
     wide = INT32 if limits.max < 2**31 else INT64
     powers = g.constant([1 << bit for bit in range(limits.max.bit_length())], wide)
@@ -82,9 +82,9 @@ def _holds_counts(x: Value, depth: int = _TRACED_DEPTH) -> bool:
     if x.node is None or not depth:
         return False
     op_type = x.node.op_type
-    if op_type in _MOVING_OPS or op_type in ("Cast", "CumSum", "ReduceSum"):
+    if op_type in _FOLLOWING_OPS:
         return _holds_counts(x.node.inputs[0] or x, depth - 1)
-    if op_type in _MIXING_OPS or op_type == "Mul":
+    if op_type in _MIXING_OPS:
         return all(_holds_counts(part, depth - 1) for part in x.node.inputs if part)
     return op_type in _COUNTING_OPS
 

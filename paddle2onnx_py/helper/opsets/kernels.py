@@ -37,15 +37,16 @@ _GAPS = {
     "int16": "Clip Neg Pad",
     "int32 int64": "Gemm PRelu",
     "bool": "ReduceMax ReduceMin",
-    "float64": """Acos Acosh AffineGrid Asin Asinh Atan Atanh Attention AveragePool Celu Conv ConvTranspose Cos Cosh Det
-        Elu Erf GRU Gelu GlobalAveragePool GlobalLpPool GlobalMaxPool HardSigmoid HardSwish Hardmax
-        InstanceNormalization LRN LSTM LeakyRelu LpPool MaxRoiPool MaxUnpool Mean Mish Multinomial PRelu RNN
-        ReduceL1 ReduceL2 ReduceLogSum Selu Sinh Softplus Softsign Tan ThresholdedRelu""",
+    "float64": """Acos Acosh AffineGrid Asin Asinh Atan Atanh Attention AveragePool Celu Conv ConvTranspose
+        Cos Cosh Det Elu Erf GRU Gelu GlobalAveragePool GlobalLpPool GlobalMaxPool HardSigmoid HardSwish
+        Hardmax InstanceNormalization LRN LSTM LeakyRelu LpPool MaxRoiPool MaxUnpool Mean Mish Multinomial
+        PRelu RNN ReduceL1 ReduceL2 ReduceLogSum Selu Sinh Softplus Softsign Tan ThresholdedRelu""",
 }
 MISSING = {(op, dtype) for dtypes, ops in _GAPS.items() for op in ops.split() for dtype in dtypes.split()}
 _ADDED_LATE = {("Clip", "float64"): 12}
-_BFLOAT16_OPS = """Cast Concat Flatten Gather GatherElements GatherND Identity If Loop Reshape Shape Size Slice
-    Split Squeeze Transpose Unsqueeze"""  # ONNX Runtime moves bfloat16, but does not compute in it
+# ONNX Runtime moves bfloat16, but does not compute in it.
+_BFLOAT16_OPS = """Concat Flatten Gather GatherElements GatherND Identity Reshape Shape Size Slice Split
+    Squeeze Transpose Unsqueeze"""
 
 _STAND_INS = {
     BOOL: (UINT8, INT32, INT64, FLOAT32),

@@ -7,7 +7,9 @@ from paddle2onnx_py.helper.opsets.rules import below, decomposes, decomposes_eac
 from paddle2onnx_py.helper.opsets.shapes import axis_mask
 
 # The reductions that take their axes as an input from opset 18. ReduceSum does from 13.
-LATE_AXES = [f"Reduce{name}" for name in "L1 L2 LogSum LogSumExp Max Mean Min Prod SumSquare".split()]
+LATE_AXES = [
+    f"Reduce{name}" for name in ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
+]
 
 
 @decomposes_each("ReduceSum", when=below(13))

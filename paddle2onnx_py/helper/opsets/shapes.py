@@ -35,11 +35,14 @@ def needless_allowzero(g: Helper, x: Value, target: Value, *, allowzero: int = 0
         return g.Reshape(x, target)
     if (wanted := items.of_value(target)) is None:
         return None
-    copied = x.shape or ()
-    for axis, size in enumerate(wanted):
-        if not (isinstance(size, int) and size) and copied[axis : axis + 1] != (size,):
-            return None
-    return g.Reshape(x, target)
+    if -1 in wanted:  # which may not stand beside a real 0
+        return g.Reshape(x, target)
+    unsure = [axis for axis, size in enumerate(wanted) if not (isinstance(size, int) and size)]
+    if all((x.shape or ())[axis : axis + 1] == (wanted[axis],) for axis in unsure):
+        return g.Reshape(x, target)
+    if len(unsure) == 1:
+        return g.Reshape(x, [-1 if axis in unsure else size for axis, size in enumerate(wanted)])
+    return None
 
 
 @decomposes("Reshape", below(14))
