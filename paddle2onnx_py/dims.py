@@ -35,6 +35,11 @@ def is_named(dim: Dim) -> bool:
     return isinstance(dim, str) and "?" not in dim
 
 
+def is_older(dim: Dim, symbol: str) -> bool:
+    """Whether the size is spelled without any symbol made after `symbol`, which `fresh` gave."""
+    return all(int(serial) < int(symbol[1:]) for serial in re.findall(r"\?(\d+)", str(dim)))
+
+
 def product(dims: Iterable[Dim]) -> Dim:
     return _join(*_factors(dims))
 

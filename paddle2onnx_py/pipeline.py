@@ -4,18 +4,19 @@ import contextlib
 import gc
 from collections.abc import Iterator
 
-from paddle2onnx_py import axes, passes
+from paddle2onnx_py import axes, dims, passes
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.extensions import extended
 from paddle2onnx_py.graph import Model
 from paddle2onnx_py.helper.opsets import OpsetTooLowError, lower
 from paddle2onnx_py.options import DEFAULT_OPSET, Options
-from paddle2onnx_py.program import Program, prune
+from paddle2onnx_py.program import Program
+from paddle2onnx_py.simplify import simplify
 from paddle2onnx_py.translate import translate
 
 
 def build_model(program: Program, options: Options) -> Model:
-    prune(program.main)
+    simplify(program.main)
     try:
         with extended(options.plugins, options.custom_ops):
             try:
@@ -36,6 +37,9 @@ def _build(program: Program, options: Options, opset: int) -> Model:
         passes.optimize(graph)
     lower(graph, opset)
     passes.remove_dead_code(graph)
+    for output, declared in zip(graph.outputs, program.main.results, strict=True):
+        if output.shape is None:  # ONNX wants one rank for a model's output, even if its branches differ
+            output.shape = dims.unknown_shape(len(declared.shape or ()))
     return Model(graph, program.output_names, opset)
 
 

@@ -11,10 +11,11 @@ Blocks read outer variables directly, and never write them.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from paddle2onnx_py.dtypes import Array, DType
 from paddle2onnx_py.weights import Weight
@@ -35,6 +36,15 @@ class Var:
 Operand: TypeAlias = Var | list[Var] | None
 
 
+class Carried(NamedTuple):
+    """One value of a loop: before it, on entering the body, on leaving the body, and after it."""
+
+    start: Var
+    arg: Var
+    result: Var
+    output: Var
+
+
 @dataclass(slots=True, eq=False)
 class Op:
     type: str
@@ -52,6 +62,12 @@ class Op:
     @property
     def location(self) -> str:
         return f"{self.layer.rstrip('/')}/{self.name}" if self.layer else self.name
+
+    def carried(self) -> list[Carried]:
+        """The values of a `while`."""
+        (body,) = self.blocks
+        columns = variables(self.inputs[1:]), body.args, body.results[1:], variables(self.outputs)
+        return [Carried(*row) for row in zip(*columns, strict=True)]
 
 
 @dataclass(slots=True, eq=False)
@@ -87,15 +103,58 @@ def variables(operands: Iterable[Operand]) -> Iterator[Var]:
             yield operand
 
 
-def prune(block: Block, needed: set[Var] | None = None) -> None:
-    """Drop the ops that no result depends on, so that they need no mapper."""
-    needed = set() if needed is None else needed
-    needed.update(block.results)
-    kept = []
-    for op in reversed(block.ops):
-        if not needed.isdisjoint(variables(op.outputs)):
-            kept.append(op)
-            needed.update(variables(op.inputs))
-            for nested in op.blocks:
-                prune(nested, needed)
-    block.ops = kept[::-1]
+def substitute(block: Block, new: Mapping[Var, Var]) -> None:
+    """Make the block, and those nested in it, read other variables."""
+    for op in block.ops:
+        op.inputs = [
+            [new.get(var, var) for var in operand]
+            if isinstance(operand, list)
+            else operand and new.get(operand, operand)
+            for operand in op.inputs
+        ]
+        for nested in op.blocks:
+            substitute(nested, new)
+    block.results = [new.get(result, result) for result in block.results]
+
+
+def prune(block: Block) -> None:
+    """Drop what no result depends on, so that it needs no mapper: ops, carried values, results of arms."""
+    sources: dict[Var, list[Operand]] = {}
+    for op in block.walk():
+        _note_sources(op, sources)
+    needed: set[Var] = set()
+    pending = list(block.results)
+    while pending:
+        if (var := pending.pop()) not in needed:
+            needed.add(var)
+            pending += variables(sources.get(var, ()))
+    _keep(block, needed)
+
+
+def _note_sources(op: Op, sources: dict[Var, list[Operand]]) -> None:
+    if op.type == "while":
+        for start, arg, result, output in op.carried():
+            sources[arg] = sources[output] = [op.inputs[0], op.blocks[0].results[0], start, result]
+    elif op.type == "if":
+        for position, output in enumerate(variables(op.outputs)):
+            sources[output] = [op.inputs[0], *(arm.results[position] for arm in op.blocks)]
+    else:
+        operands = [*op.inputs, *(nested.results for nested in op.blocks)] if op.blocks else op.inputs
+        for output in variables(op.outputs):
+            sources[output] = operands
+
+
+def _keep(block: Block, needed: set[Var]) -> None:
+    block.ops = [op for op in block.ops if not needed.isdisjoint(variables(op.outputs))]
+    for op in block.ops:
+        if op.type == "while":
+            body, kept = op.blocks[0], [c for c in op.carried() if c.arg in needed or c.output in needed]
+            op.inputs[1:], body.args = [c.start for c in kept], [c.arg for c in kept]
+            body.results[1:], op.outputs = [c.result for c in kept], [c.output for c in kept]
+        elif op.type == "if":
+            is_kept = [output in needed for output in op.outputs]
+            op.outputs = list(compress(op.outputs, is_kept))
+            for arm in op.blocks:
+                arm.results = list(compress(arm.results, is_kept))
+        for nested in op.blocks:
+            _keep(nested, needed)

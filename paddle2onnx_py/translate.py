@@ -12,7 +12,7 @@ from paddle2onnx_py.errors import ModelFileError, UnsupportedError, UnsupportedO
 from paddle2onnx_py.graph import Graph, Value
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.helper.items import MAX_LENGTH
-from paddle2onnx_py.program import Block, Op, Operand, Program, Var
+from paddle2onnx_py.program import Block, Op, Operand, Program, Var, variables
 from paddle2onnx_py.weights import contents
 
 
@@ -110,5 +110,10 @@ class _Translator:
         self.values[output] = result
         if type(result) is Value and result.node is not None:
             result.name = result.name or output.name
-            if result.shape is None and output.shape is not None and not result.node.graphs:
+            if result.shape is None and output.shape is not None and self._has_one_rank(self.g.op):
                 result.shape = dims.unknown_shape(len(output.shape))
+
+    def _has_one_rank(self, op: Op) -> bool:
+        """Where paths of different ranks have met, a declared rank holds on one of them only."""
+        operands = map(self.values.get, variables(op.inputs))
+        return not op.blocks and all(isinstance(x, Value) and x.shape is not None for x in operands)

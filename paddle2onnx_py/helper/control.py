@@ -1,14 +1,19 @@
 """Loop and If nodes, built from Python functions."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from paddle2onnx_py import dims
-from paddle2onnx_py.dims import Shape
-from paddle2onnx_py.dtypes import BOOL, INT64
-from paddle2onnx_py.errors import UnsupportedError
+from paddle2onnx_py.dims import Dim
+from paddle2onnx_py.dtypes import BOOL, FLOAT32, INT64
 from paddle2onnx_py.graph import Graph, Value
 from paddle2onnx_py.helper.builder import Builder
+from paddle2onnx_py.helper.carried import Widening
+from paddle2onnx_py.helper.joining import common_dtype, is_single, loosened, placeholder, retyped, with_rank
+from paddle2onnx_py.program import Op, Var
 
 
 class Step(NamedTuple):
@@ -20,6 +25,30 @@ class Step(NamedTuple):
 
 
 class Control(Builder):
+    def __init__(self) -> None:
+        super().__init__()
+        # An op in a loop's body is mapped once for each trace. Here its mapper keeps what it has learned.
+        self.notes: dict[Op, Any] = {}
+        self._undefined: set[Value] = set()
+
+    def undefined(self, declared: Var) -> Value:
+        """A variable that has no value yet. Where it meets one that has, it takes that one's type."""
+        shape = tuple(1 if size is None else size for size in declared.shape or ())
+        zeros = np.zeros(shape, declared.dtype or FLOAT32)
+        value = Value(zeros.dtype, shape, zeros)
+        self._undefined.add(value)
+        return value
+
+    def is_undefined(self, x: object) -> bool:
+        return isinstance(x, Value) and x in self._undefined
+
+    @contextlib.contextmanager
+    def extending(self, graph: Graph) -> Iterator[None]:
+        """Send more nodes to a graph that was built earlier."""
+        with self.subgraph() as addition:
+            yield
+        graph.nodes += addition.nodes
+
     def branch(
         self, condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
     ) -> list[Value]:
@@ -31,9 +60,50 @@ class Control(Builder):
             with self.subgraph() as arm:
                 arm.outputs = list(build())
             arms.append(arm)
-        pairs = zip(arms[0].outputs, arms[1].outputs, strict=True)
-        results = [_like(a, dims.most_general(a.shape, b.shape)) for a, b in pairs]
-        return self.append("If", [condition], results, then_branch=arms[0], else_branch=arms[1])
+        return self.choose(condition, *arms)
+
+    def choose(self, condition: Value, then: Graph, otherwise: Graph) -> list[Value]:
+        """The outputs of one graph or the other. What is the same in both does not pass through the If."""
+        pairs = list(zip(then.outputs, otherwise.outputs, strict=True))
+        differing = dict.fromkeys(
+            (a, b) for a, b in pairs if a is not b and not (self.is_undefined(a) and self.is_undefined(b))
+        )
+        then.outputs, otherwise.outputs = [a for a, _ in differing], [b for _, b in differing]
+        results = self.unify(then, otherwise)
+        if results:
+            self.append("If", [condition], results, then_branch=then, else_branch=otherwise)
+        chosen = dict(zip(differing, results, strict=True))
+        return [chosen.get(pair, pair[0]) for pair in pairs]
+
+    def unify(self, first: Graph, second: Graph) -> list[Value]:
+        """Give two graphs outputs of the same dtypes, and return new values of the types that cover both."""
+        for graph, other in ((first, second), (second, first)):
+            with self.extending(graph):
+                graph.outputs = [
+                    placeholder(self, like) if self.is_undefined(x) else x
+                    for x, like in zip(graph.outputs, other.outputs, strict=True)
+                ]
+        dtypes = list(map(common_dtype, first.outputs, second.outputs))
+        for graph in (first, second):
+            with self.extending(graph):
+                graph.outputs = [
+                    x if x.dtype == dtype else self.Cast(x, to=dtype)
+                    for x, dtype in zip(graph.outputs, dtypes, strict=True)
+                ]
+        pairs = zip(first.outputs, second.outputs, strict=True)
+        return [retyped(a, dims.most_general(a.shape, b.shape)) for a, b in pairs]
+
+    def level_ranks(self, first: Graph, second: Graph, positions: Collection[int]) -> None:
+        """Where one graph gives a single element and the other more axes, give both as many."""
+        for graph, other in ((first, second), (second, first)):
+            with self.extending(graph):
+                for position in positions:
+                    x, like = graph.outputs[position], other.outputs[position]
+                    is_typed = like.shape is not None and not (
+                        self.is_undefined(x) or self.is_undefined(like)
+                    )
+                    if is_typed and is_single(x) and x.rank < like.rank:
+                        graph.outputs[position] = with_rank(self, x, like.rank)
 
     def loop(
         self,
@@ -41,52 +111,62 @@ class Control(Builder):
         initial: Sequence[Value],
         trips: int | Value | None = None,
         condition: Value | None = None,
+        widenings: Sequence[Widening] | None = None,
     ) -> list[Value]:
         """Call `body(trip, *carried)` for `trips` trips, or while the condition holds; both are 0-d.
 
-        Returns the last carried values, then the scanned ones. `body` may be traced more than once.
+        Returns the last carried values, then the scanned ones. `body` is traced until it preserves the
+        carried types, so that a size of the first trip alone is not folded into it. A caller that is
+        itself traced repeatedly passes the same `widenings` each time, and nesting then costs little.
         """
-        shapes = [x.shape for x in initial]
-        outer = {size for x in initial for size in x.shape or ()}
-        while True:
-            graph = self._trace(body, list(map(_like, initial, shapes)))
-            # A size that holds on the first trip only must not be folded into the body.
-            widened = [
-                _widened(shape, x.shape, outer) for shape, x in zip(shapes, graph.outputs[1:], strict=False)
-            ]
-            if widened == shapes:
-                break
-            shapes = widened
+        widenings = widenings or [Widening() for _ in initial]
+        graph = None
+        while graph is None:
+            starts = [w.start(self, x, self.is_undefined(x)) for w, x in zip(widenings, initial, strict=True)]
+            graph = self._trace(body, initial, starts, widenings)
         limit = self.constant(trips, INT64) if isinstance(trips, int) else trips
-        results = [_like(x, _outside(shape, outer)) for x, shape in zip(initial, shapes, strict=True)]
-        for x in graph.outputs[1 + len(initial) :]:
-            results.append(
-                _like(x, None if x.shape is None else (dims.fresh(), *(_outside(x.shape, set()) or ())))
-            )
-        return self.append("Loop", [limit, condition or self.constant(True), *initial], results, body=graph)
+        finals = [start and w.typed(start) for w, start in zip(widenings, starts, strict=True)]
+        inputs = [limit, condition or self.constant(True), *filter(None, starts)]
+        count = (
+            _trip_count(limit) if condition is None and graph.outputs[0] is graph.inputs[1] else dims.fresh()
+        )
+        # After no trips, ONNX Runtime makes each size of a scan output 0 unless it is static.
+        scans = [
+            retyped(x, None if x.shape is None else (count, *(loosened(x.shape) or ())))
+            for x in graph.outputs[len(inputs) - 1 :]
+        ]
+        if outputs := [*filter(None, finals), *scans]:
+            self.append("Loop", inputs, outputs, body=graph)
+        return [*(final or x for final, x in zip(finals, initial, strict=True)), *scans]
 
-    def _trace(self, body: Callable[..., Step], carried: list[Value]) -> Graph:
-        trip, going = Value(INT64, ()), Value(BOOL, ())
-        with self.subgraph([trip, going, *carried]) as graph:
-            step = body(trip, *carried)
-        for before, after in zip(carried, step.carried, strict=True):
-            if before.dtype != after.dtype:
-                raise UnsupportedError(f"a loop turns a value of {before.dtype} into {after.dtype}")
-        graph.outputs = [step.condition or going, *step.carried, *step.scanned]
-        return graph
+    def _trace(
+        self,
+        body: Callable[..., Step],
+        initial: Sequence[Value],
+        starts: Sequence[Value | None],
+        widenings: Sequence[Widening],
+    ) -> Graph | None:
+        """The body's graph, or None if some type had to widen."""
+        args = [
+            w.typed(start) if start else x for w, start, x in zip(widenings, starts, initial, strict=True)
+        ]
+        trip, going, held = Value(INT64, ()), Value(BOOL, ()), True
+        with self.subgraph([trip, going]) as graph:
+            step = body(trip, *args)
+            graph.outputs = [step.condition or going]
+            for widening, start, before, after in zip(widenings, starts, args, step.carried, strict=True):
+                if start is not None:
+                    after = placeholder(self, before) if self.is_undefined(after) else after
+                    held &= widening.admit(start, before, after)
+                    graph.inputs.append(before)
+                    graph.outputs.append(after if after.is_sequence else self.Cast(after, to=before.dtype))
+                elif after is not before and not (self.is_undefined(before) and self.is_undefined(after)):
+                    widening.admit_change(after)
+                    held = False
+        graph.outputs += step.scanned
+        return graph if held else None
 
 
-def _like(x: Value, shape: Shape | None) -> Value:
-    return Value(x.dtype, shape, is_sequence=x.is_sequence)
-
-
-def _widened(before: Shape | None, after: Shape | None, outer: set[dims.Dim]) -> Shape | None:
-    """`before`, with a symbol of the loop's own for each outer size that a trip does not preserve."""
-    if before is None or after is None or len(before) != len(after):
-        return None
-    return tuple(dims.fresh() if a != b and a in outer else a for a, b in zip(before, after, strict=True))
-
-
-def _outside(shape: Shape | None, outer: set[dims.Dim]) -> Shape | None:
-    """A shape from a loop's body, without the symbols that mean something only within one trip."""
-    return shape and tuple(size if isinstance(size, int) or size in outer else dims.fresh() for size in shape)
+def _trip_count(limit: Value | None) -> Dim:
+    count = limit.items[0] if limit and limit.items else None
+    return dims.fresh() if count is None else max(count, 0) if isinstance(count, int) else count

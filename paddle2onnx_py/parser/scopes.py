@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from paddle2onnx_py.parser.limits import MAX_NESTING, too_deep
 from paddle2onnx_py.parser.names import Names
-from paddle2onnx_py.program import Block, Op, Operand, Var
+from paddle2onnx_py.program import Block, Op, Var, substitute
 
 
 @dataclass(slots=True, eq=False)
@@ -96,7 +96,7 @@ class Scopes:
     def close_loop(self, op: Op, body: Block, writes: Writes) -> None:
         """Give a `while` its body, and carry each outer cell that the body wrote."""
         op.blocks = (body,)
-        carried: dict[Operand, Var] = {}
+        carried: dict[Var, Var] = {}
         for cell, last in writes.items():
             first = self.read(cell)
             carried[first] = self.new_value(cell)
@@ -105,23 +105,10 @@ class Scopes:
             self._add_output(op, cell)
         if carried:
             body.args += carried.values()
-            _substitute(body, carried)
+            # The body was read before its writes were known, so its early reads took the first values.
+            substitute(body, carried)
 
     def _add_output(self, op: Op, cell: Cell) -> None:
         value = self.new_value(cell)
         op.outputs.append(value)
         self.write(cell, value)
-
-
-def _substitute(block: Block, new: dict[Operand, Var]) -> None:
-    """A body is read before its writes are known, so its early reads took the values from before the loop."""
-    for op in block.ops:
-        op.inputs = [
-            [new.get(item, item) for item in operand]
-            if isinstance(operand, list)
-            else new.get(operand, operand)
-            for operand in op.inputs
-        ]
-        for inner in op.blocks:
-            _substitute(inner, new)
-    block.results = [new.get(result, result) for result in block.results]

@@ -1,0 +1,60 @@
+"""Branches, and the ops that stand around them."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from paddle2onnx_py import Helper, Value, mapper
+from paddle2onnx_py.dtypes import BOOL
+from paddle2onnx_py.program import variables
+from paddle2onnx_py.registry import Body
+
+from .packing import packing_for
+
+
+@mapper("if")
+def if_(g: Helper, condition: Value, *, blocks: list[Body], returned: Sequence[int] = ()) -> tuple[Any, ...]:
+    """Results that the model only returns keep the rank that each arm gives them."""
+    if condition.is_constant:
+        return tuple(blocks[0 if condition.array().item() else 1]())
+    with g.subgraph() as then:
+        first = blocks[0]()
+    with g.subgraph() as otherwise:
+        second = blocks[1]()
+    packings = {
+        position: packing_for(g, a, b)
+        for position, (a, b) in enumerate(zip(first, second, strict=True))
+        if a is not b
+    }
+    for arm, results in ((then, first), (otherwise, second)):
+        with g.extending(arm):
+            arm.outputs = [x for i, packing in packings.items() for x in packing.pack(g, results[i])]
+    exempt = set(returned)
+    owners = [position for position, packing in packings.items() for _ in range(packing.count)]
+    g.level_ranks(then, otherwise, [i for i, owner in enumerate(owners) if owner not in exempt])
+    chosen = iter(g.choose(g.cast(condition, BOOL), then, otherwise))
+    return tuple(packings[i].unpack(chosen) if i in packings else x for i, x in enumerate(first))
+
+
+@mapper("select_input")
+def select_input(g: Helper, choices: Any, mask: Value) -> Any:
+    """Only for other than two choices: a selection of two has become an `if`."""
+
+    def among(start: int, end: int) -> list[Any]:
+        if end - start == 1:
+            return [choices[start]]
+        middle = (start + end) // 2
+        halves: list[Body] = [functools.partial(among, start, middle), functools.partial(among, middle, end)]
+        return list(if_(g, g.Less(mask, middle), blocks=halves))
+
+    return among(0, len(choices))[0]
+
+
+@mapper("undefined")
+def undefined(g: Helper) -> Value:
+    return g.undefined(next(variables(g.op.outputs)))
+
+
+@mapper("print")
+def print_(g: Helper, x: Any, **what_to_print: Any) -> Any:
+    return x

@@ -1,0 +1,72 @@
+"""The type of a value that a loop carries. It starts as that of the first trip, and widens to fit all."""
+
+from dataclasses import dataclass, field
+
+from paddle2onnx_py import dims
+from paddle2onnx_py.dtypes import DType
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper.builder import Builder
+from paddle2onnx_py.helper.joining import common_dtype, is_single, loosened, placeholder, retyped, with_rank
+
+
+@dataclass(slots=True)
+class Widening:
+    """What traces of a body have shown of one value. No field changes back, so tracing ends."""
+
+    changes: bool | None = None  # False while the body is seen to hand the value on
+    defined_as: Value | None = None  # the type that the body gives a value that starts undefined
+    dtype: DType | None = None
+    rank: int | None = None  # the rank that a start of one element takes from later trips
+    any_rank: bool = False
+    loose_axes: set[int] = field(default_factory=set)
+
+    def start(self, g: Builder, x: Value, is_undefined: bool) -> Value | None:
+        """The value to feed the loop, or None if the body can read `x` from outside."""
+        if self.changes is False or (is_undefined and self.defined_as is None):
+            return None
+        if is_undefined and self.defined_as is not None:
+            x = placeholder(g, self.defined_as)
+        if self.dtype is not None and not x.is_sequence:
+            x = g.Cast(x, to=self.dtype)
+        if self.rank is not None and not self.any_rank and is_single(x):
+            x = with_rank(g, x, self.rank)
+        return x
+
+    def typed(self, start: Value) -> Value:
+        """A new value of the type that holds on every trip."""
+        if self.any_rank or start.shape is None:
+            return retyped(start, None)
+        if start.is_sequence:  # its sizes say what items have in common, and symbols are not relied on
+            start = retyped(start, loosened(start.shape))
+            self.loose_axes.update(axis for axis, size in enumerate(start.dims) if isinstance(size, str))
+        # An empty axis is there to grow, and the body may make no sense until it has.
+        self.loose_axes.update(axis for axis, size in enumerate(start.dims) if size == 0)
+        shape = (dims.fresh() if axis in self.loose_axes else size for axis, size in enumerate(start.dims))
+        return retyped(start, tuple(shape))
+
+    def admit_change(self, after: Value) -> None:
+        self.changes = True
+        self.defined_as = self.defined_as or retyped(after, loosened(after.shape))
+
+    def admit(self, start: Value, before: Value, after: Value) -> bool:
+        """Widen to a trip that turns `before` into `after`. Returns whether the type held as it was."""
+        if after is before and self.changes is None:
+            self.changes = False
+            return False
+        # A constant start may take another dtype once; from then on, the dtype can only get wider.
+        dtype = common_dtype(start if self.dtype is None and not after.is_constant else before, after)
+        if dtype != before.dtype:
+            self.dtype = dtype
+            return False
+        if before.shape is None:
+            return True
+        if after.shape is None or len(after.shape) != len(before.shape):
+            if after.shape is not None and is_single(before) and self.rank is None:
+                self.rank = len(after.shape)
+            else:
+                self.any_rank = True
+            return False
+        differing = {axis for axis, size in enumerate(after.shape) if size != before.shape[axis]}
+        held = differing <= self.loose_axes
+        self.loose_axes |= differing
+        return held

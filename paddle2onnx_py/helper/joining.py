@@ -1,0 +1,64 @@
+"""One type for values that meet: the results of two arms, or of two trips of a loop."""
+
+import numpy as np
+
+from paddle2onnx_py import dims
+from paddle2onnx_py.dims import Shape
+from paddle2onnx_py.dtypes import DType, is_float, is_integer
+from paddle2onnx_py.errors import UnsupportedError
+from paddle2onnx_py.graph import Value
+from paddle2onnx_py.helper.builder import Builder
+
+
+def retyped(x: Value, shape: Shape | None) -> Value:
+    """A new value of the same kind as `x`."""
+    return Value(x.dtype, shape, is_sequence=x.is_sequence)
+
+
+def placeholder(g: Builder, like: Value) -> Value:
+    """What stands in for a value that is not there: it is empty on each axis that may be."""
+    if like.is_sequence:
+        return g.append("SequenceEmpty", [], [retyped(like, like.shape)], dtype=like.dtype)[0]
+    sizes = [0] if like.shape is None else [size if isinstance(size, int) else 0 for size in like.shape]
+    return (
+        g.constant(np.zeros(sizes, like.dtype)) if 0 in sizes else g.Expand(g.constant(0, like.dtype), sizes)
+    )
+
+
+def common_dtype(first: Value, second: Value) -> DType:
+    """Paddle lets the two differ, as when one is a Python number. ONNX needs one that holds both."""
+    if first.dtype == second.dtype:
+        return first.dtype
+    for x, other in ((first, second), (second, first)):
+        if _fits(x, other.dtype) and not other.is_constant:
+            return other.dtype
+    narrow, wide = sorted((first.dtype, second.dtype), key=lambda dtype: dtype.itemsize)
+    is_same_kind = all(map(is_float, (narrow, wide))) or all(map(is_integer, (narrow, wide)))
+    if is_same_kind and np.can_cast(narrow, wide) and not first.is_sequence:
+        return wide
+    for x, other in ((first, second), (second, first)):
+        if _fits(x, other.dtype):
+            return other.dtype
+    raise UnsupportedError(f"a value is {first.dtype} on one path and {second.dtype} on another")
+
+
+def is_single(x: Value) -> bool:
+    """Whether it is known to have exactly one element."""
+    return not x.is_sequence and x.shape is not None and all(size == 1 for size in x.shape)
+
+
+def with_rank(g: Builder, single: Value, rank: int) -> Value:
+    return g.Reshape(single, [1] * rank)
+
+
+def loosened(shape: Shape | None) -> Shape | None:
+    """The static sizes, and a new symbol for each of the others."""
+    return shape and tuple(size if isinstance(size, int) else dims.fresh() for size in shape)
+
+
+def _fits(x: Value, dtype: DType) -> bool:
+    """Whether it is a constant that the dtype holds exactly."""
+    if not isinstance(x.data, np.ndarray):
+        return False
+    with np.errstate(all="ignore"):
+        return np.array_equal(x.data.astype(dtype).astype(x.dtype), x.data)

@@ -1,0 +1,45 @@
+"""Make two whole graphs fit to be the arms of one If."""
+
+from collections.abc import Sequence
+
+from paddle2onnx_py import dims
+from paddle2onnx_py.errors import UnsupportedError
+from paddle2onnx_py.graph import Graph, Value
+from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.helper.joining import placeholder, retyped
+
+
+def unify_outputs(
+    first: Graph, first_names: Sequence[str], second: Graph, second_names: Sequence[str]
+) -> dict[str, Value]:
+    """Give both graphs the same outputs in the same order: the first's, then the rest of the second's.
+
+    Outputs are matched by name. For one that a graph lacks, it gets an empty tensor of the same dtype and
+    rank; at rank 0, where none is empty, a zero. Returns a new value for each output, of the most general
+    shape, which is None where the ranks differ. The arms of a Paddle branch go through the same `unify`.
+    """
+    own = dict(zip(first_names, first.outputs, strict=True))
+    other = dict(zip(second_names, second.outputs, strict=True))
+    conflicts = [
+        f"{name} is {_kind(x)} in the first and {_kind(other[name])} in the second"
+        for name, x in own.items()
+        if name in other and _kind(x) != _kind(other[name])
+    ]
+    if conflicts:
+        raise UnsupportedError(f"the outputs have conflicting types: {'; '.join(conflicts)}")
+    everything = own | other
+    with Helper() as g:
+        for graph, outputs in ((first, own), (second, other)):
+            with g.extending(graph):
+                graph.outputs = [outputs.get(name) or _empty(g, like) for name, like in everything.items()]
+        return dict(zip(everything, g.unify(first, second), strict=True))
+
+
+def _kind(x: Value) -> str:
+    return f"a sequence of {x.dtype}" if x.is_sequence else str(x.dtype)
+
+
+def _empty(g: Helper, like: Value) -> Value:
+    if like.shape and not like.is_sequence and all(isinstance(size, int) for size in like.shape):
+        like = retyped(like, (dims.fresh(), *like.shape[1:]))
+    return placeholder(g, like)

@@ -1,0 +1,27 @@
+"""Rewrites of a program's control flow, which leave it meaning the same and easier to map."""
+
+from paddle2onnx_py.program import Block, prune
+from paddle2onnx_py.simplify.branches import merge_branches
+from paddle2onnx_py.simplify.copies import forward_copies
+from paddle2onnx_py.simplify.counters import read_counters
+from paddle2onnx_py.simplify.lists import name_list_ops, plan_scans
+from paddle2onnx_py.simplify.ranks import mark_returned
+
+_TRIGGERS = frozenset({"while", "if", "select_input", "create_array"})
+
+
+def simplify(main: Block) -> None:
+    """Drop what no result depends on, and tidy loops, branches and tensor lists. May be repeated."""
+    prune(main)
+    if _TRIGGERS.isdisjoint(op.type for op in main.ops):
+        return
+    name_list_ops(main)
+    for rewrite in (merge_branches, read_counters):
+        forward_copies(main)
+        rewrite(main)
+    forward_copies(main)
+    plan_scans(main)
+    mark_returned(main)
+
+
+__all__ = ["simplify"]

@@ -1,0 +1,28 @@
+"""Find the results of loops and branches whose rank need not be known while converting."""
+
+from paddle2onnx_py.program import Block, Op, Var, variables
+
+_ANY_RANK = frozenset({"cast", "scale"})  # what savers put between a value and the model's output
+
+
+def mark_returned(main: Block) -> None:
+    """Set `returned` on loops and branches: the positions of the outputs that the model only returns."""
+    _visit(main, set())
+
+
+def _visit(block: Block, computed_with: set[Var]) -> None:
+    for op in reversed(block.ops):
+        outputs = list(variables(op.outputs))
+        if op.type in ("if", "while"):
+            op.attrs["returned"] = [i for i, output in enumerate(outputs) if output not in computed_with]
+        for nested in op.blocks:
+            computed_with.update(_results_computed_with(op, nested, outputs, computed_with))
+            _visit(nested, computed_with)
+        if op.type not in _ANY_RANK or not computed_with.isdisjoint(outputs):
+            computed_with.update(variables(op.inputs))
+
+
+def _results_computed_with(op: Op, block: Block, outputs: list[Var], computed_with: set[Var]) -> list[Var]:
+    if op.type != "if":
+        return block.results
+    return [result for result, output in zip(block.results, outputs, strict=True) if output in computed_with]
