@@ -391,25 +391,31 @@ def test_one_error_names_every_op_and_the_opset_that_holds_them_all():
     onnx.checker.check_model(build(needy, arrays, caught.value.needed), full_check=True)
 
 
+def kernel_dtypes(opset):
+    """For each op of ONNX Runtime, the dtypes that its schema allows, and those that it has kernels for."""
+    allowed, present = {}, {}
+    for kernel in get_all_opkernel_def():
+        name, (first, last) = kernel.op_name, kernel.version_range
+        if kernel.provider != "CPUExecutionProvider" or kernel.domain or not onnx.defs.has(name, opset):
+            continue
+        schema = onnx.defs.get_schema(name, opset)
+        if schema.inputs and (first == schema.since_version or first < schema.since_version <= last < 99):
+            formal = schema.inputs[name == "Where"]
+            allowed[name] = set(formal.types)
+            present.setdefault(name, set()).update(kernel.type_constraints.get(formal.type_str, formal.types))
+    return allowed, present
+
+
 @pytest.mark.parametrize("opset", range(11, 24))
 def test_the_table_holds_every_gap_of_onnx_runtime(opset):
-    available = {}
-    for kernel in get_all_opkernel_def():
-        if (
-            kernel.provider == "CPUExecutionProvider"
-            and not kernel.domain
-            and onnx.defs.has(kernel.op_name, opset)
-        ):
-            schema = onnx.defs.get_schema(kernel.op_name, opset)
-            first, last = kernel.version_range
-            if schema.inputs and (first == schema.since_version or first < schema.since_version <= last < 99):
-                kind = schema.inputs[kernel.op_name == "Where"].type_str
-                available.setdefault(kernel.op_name, set()).update(kernel.type_constraints.get(kind, ()))
+    allowed, present = kernel_dtypes(opset)
     unlisted = {
         (op_type, dtype.name)
-        for op_type, types in available.items()
+        for op_type in allowed.keys()
+        - {"OneHot", "SplitToSequence"}  # one has a rule, the other is never emitted
         for dtype in (BOOL, INT8, UINT8, INT16, INT32, INT64, FLOAT32, FLOAT64)
-        if types and kernels.exists(op_type, dtype, opset) and validity.type_name(dtype) not in types
-        if not op_type.startswith(("ConstantOfShape", "OneHot", "SplitToSequence"))
+        if validity.type_name(dtype) in allowed[op_type] - present[op_type]
+        if kernels.exists(op_type, dtype, opset)
     }
+    assert len(allowed) > 100
     assert not unlisted

@@ -134,8 +134,3 @@ def triangle_by_mask(g: Helper, x: Value, k: Value | None = None, *, upper: int 
     rows, columns = g.Unsqueeze(g.arange(g.dim(x, -2)), [1]), g.arange(g.dim(x, -1))
     diagonal = rows if k is None else rows + g.scalar(k)
     return g.Where((g.Less if upper else g.Greater)(columns, diagonal), g.constant(0, x.dtype), x)
-
-
-@decomposes("Identity", below(14))
-def identity(g: Helper, x: Value) -> Value | None:
-    return x if x.is_sequence else None

@@ -1,6 +1,7 @@
 """Whether an opset's schema accepts a node."""
 
 import functools
+from collections.abc import Sequence
 from typing import TypeAlias
 
 from onnx import TensorProto, defs, helper
@@ -65,7 +66,7 @@ def _accepts(
     )
 
 
-def _match(formals: list[defs.OpSchema.FormalParameter], types: tuple[Type, ...]) -> bool:
+def _match(formals: Sequence[defs.OpSchema.FormalParameter], types: tuple[Type, ...]) -> bool:
     bound: dict[str, Type] = {}
     for position, actual in enumerate(types):
         formal = formals[min(position, len(formals) - 1)]
