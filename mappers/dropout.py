@@ -26,3 +26,10 @@ def dropout(
         return x * share, None
     is_kept = g.GreaterOrEqual(g.RandomUniformLike(x, dtype=FLOAT32), rate)
     return g.Where(is_kept, x / share if upscales else x, 0), g.cast(is_kept, UINT8)
+
+
+@mapper("fused_dropout_add", ignore=["seed", "fix_seed"])
+def dropout_add(
+    g: Helper, x: Value, y: Value, seed_tensor: Value | None, *, p: float, is_test: bool, mode: str
+) -> Value:
+    return dropout(g, x, None, None, p=p, is_test=is_test, mode=mode)[0] + y

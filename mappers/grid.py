@@ -8,6 +8,18 @@ from paddle2onnx_py.registry import mapper
 from .layout import along
 
 
+def _snapped(g: Helper, grid: Value, x: Value, reflects: bool, align_corners: bool, half_away: bool) -> Value:
+    """Each point moved to its nearest pixel. GridSample sends ties to even, and rounds before it reflects."""
+    sizes = g.cast(g.Gather(g.dims(x), list(range(x.rank - 1, 1, -1))), grid.dtype)
+    extent, margin = (sizes - 1, 0.0) if align_corners else (sizes, 0.5)
+    positions, extent = (grid + 1) * (extent * 0.5), g.Max(extent, 1)
+    if reflects:
+        positions = extent - g.Abs(g.Mod(g.Abs(positions), extent * 2, fmod=1) - extent)
+    positions -= margin
+    pixels = g.Sign(positions) * g.Floor(g.Abs(positions) + 0.5) if half_away else g.Round(positions)
+    return (pixels + margin) * 2 / extent - 1
+
+
 @mapper("grid_sample")
 def grid_sample(
     g: Helper,
@@ -17,8 +29,11 @@ def grid_sample(
     mode: str = "bilinear",
     padding_mode: str = "zeros",
     align_corners: bool = True,
+    half_away: bool = False,
 ) -> Value:
     mode = {"bilinear": "linear", "nearest": "nearest"}[mode]
+    if mode == "nearest" and (half_away or padding_mode == "reflection"):
+        grid = _snapped(g, grid, x, padding_mode == "reflection", align_corners, half_away)
     return g.GridSample(x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners)
 
 

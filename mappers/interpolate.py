@@ -50,7 +50,8 @@ class _Resizing:
         scales: list[float] = self.scales.array().tolist()
         for size, count, scale in zip(self.x.dims[2:], self.known_counts(), scales, strict=True):
             if isinstance(size, int) and count is not None:
-                if int(np.float32(size) * np.float32(scale)) != count:
+                single = np.float32(scale)  # runtimes multiply in float32, and ONNX's checker in float64
+                if not int(np.float32(size) * single) == int(size * float(single)) == count:
                     return None
             elif self.scales.dtype == FLOAT64 and (scale * 256) % 1:  # float32 would round the product
                 return None
@@ -71,7 +72,7 @@ class _Resizing:
         else:  # an image that keeps its size is copied, whatever the scales
             is_resized = g.Greater(g.ReduceMax(g.Abs(new - old)), 0)
             steps = g.Where(is_resized, g.cast(1 / self.scales, FLOAT32), 1)
-        if self.pins_lone_sample and self.is_centred:
+        if self.align_corners or (self.pins_lone_sample and self.is_centred):
             steps *= g.Min(new - 1, 1)
         return [
             Sampling(i + 2, *(g.slice(vector, 0, i, i + 1) for vector in (sizes, self.counts, steps)))

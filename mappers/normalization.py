@@ -1,11 +1,11 @@
 """Normalisation layers."""
 
-from paddle2onnx_py.dtypes import FLOAT32, FLOAT64
+from paddle2onnx_py.dtypes import FLOAT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.registry import mapper
 
-from .layout import along, channels_first, in_layout, is_channels_last
+from .layout import along, channels_first, in_layout
 
 
 def _moments(g: Helper, x: Value, axes: list[int]) -> tuple[Value, Value]:
@@ -16,6 +16,13 @@ def _moments(g: Helper, x: Value, axes: list[int]) -> tuple[Value, Value]:
 def _or_full(g: Helper, parameter: Value | None, fill: float, shape: Value, x: Value) -> Value:
     """A scale or bias in the type of `x`, or the neutral one."""
     return g.full(shape, fill, x.dtype) if parameter is None else g.cast(parameter, x.dtype)
+
+
+def _trailing(g: Helper, parameter: Value | None, x: Value, axis: int) -> Value:
+    """A parameter that Paddle may store flat, or else ones, shaped like the axes from `axis` on."""
+    if parameter is not None and parameter.rank != x.rank - axis:
+        parameter = g.Reshape(parameter, g.dims(x, axis))
+    return g.full(g.dims(x, axis), 1, x.dtype) if parameter is None else g.cast(parameter, x.dtype)
 
 
 def _per_channel(g: Helper, x: Value, scale: Value | None, bias: Value | None, axis: int = 1) -> Value:
@@ -90,21 +97,13 @@ def layer_norm(
     epsilon: float = 1e-5,
     begin_norm_axis: int = 1,
 ) -> Value:
-    axis = g.axis(x, begin_norm_axis) - x.rank
-
-    def unflattened(parameter: Value) -> Value:
-        parameter = g.cast(parameter, x.dtype)
-        return parameter if parameter.rank == -axis else g.Reshape(parameter, g.dims(x, axis))
-
-    scale = unflattened(scale or g.full(g.dims(x, axis), 1, x.dtype))
-    return g.LayerNormalization(x, scale, bias and unflattened(bias), axis=axis, epsilon=epsilon)
+    axis = g.axis(x, begin_norm_axis)
+    scale, bias = _trailing(g, scale, x, axis), bias and _trailing(g, bias, x, axis)
+    return g.LayerNormalization(x, scale, bias, axis=axis - x.rank, epsilon=epsilon)
 
 
 def _rms_norm(g: Helper, x: Value, scale: Value | None, axis: int, epsilon: float) -> Value:
-    wide = x if x.dtype == FLOAT64 else g.cast(x, FLOAT32)
-    mean_square = g.ReduceMean(g.Pow(wide, g.constant(2, wide.dtype)), list(range(axis, x.rank)))
-    y = g.cast(wide / g.Sqrt(mean_square + epsilon), x.dtype)
-    return y if scale is None else y * g.Reshape(g.cast(scale, x.dtype), g.dims(x, axis))
+    return g.RMSNormalization(x, _trailing(g, scale, x, axis), axis=axis - x.rank, epsilon=epsilon)
 
 
 @mapper("rms_norm")
@@ -133,7 +132,7 @@ def fused_rms_norm(
     if residual is not None:
         x = x + residual if bias is None else x + residual + bias
     y = _rms_norm(g, x, norm_weight, axis, epsilon)
-    return y if norm_bias is None else y + g.Reshape(norm_bias, g.dims(x, axis)), residual and x
+    return y if norm_bias is None else y + _trailing(g, norm_bias, x, axis), residual and x
 
 
 @mapper("fused_bias_residual_layernorm", ignore=_QUANTISATION, only={"quant_scale": -1})
@@ -149,10 +148,12 @@ def fused_layer_norm(
     residual_alpha: float,
     begin_norm_axis: int,
 ) -> tuple[Value, Value | None]:
+    only_adds = norm_weight is None and norm_bias is None
     if residual is not None:
         x += residual if residual_alpha == 1 else residual * residual_alpha
-        x = x if bias is None else x + bias
-    if norm_weight is None and norm_bias is None:
+    if bias is not None and (only_adds or residual is not None):
+        x += bias
+    if only_adds:
         return x, None
     y = layer_norm(g, x, norm_weight, norm_bias, epsilon=epsilon, begin_norm_axis=begin_norm_axis)
     return y, residual and x
@@ -174,8 +175,10 @@ def lrn(
 
 
 @mapper("affine_channel")
-def affine_channel(g: Helper, x: Value, scale: Value, bias: Value, *, data_layout: str = "NCHW") -> Value:
-    return _per_channel(g, x, scale, bias, x.rank - 1 if is_channels_last(data_layout) else 1)
+def affine_channel(
+    g: Helper, x: Value, scale: Value, bias: Value, *, data_layout: str = "AnyLayout"
+) -> Value:
+    return _per_channel(g, x, scale, bias, 1 if data_layout.upper() == "NCHW" else x.rank - 1)
 
 
 @mapper("spectral_norm")

@@ -41,5 +41,5 @@ def same_pads(g: Helper, x: Value, kernel: Value, strides: list[int]) -> tuple[V
 
 
 def suits_auto_pad(kernel: Sequence[Dim], strides: list[int]) -> bool:
-    """Whether ONNX's SAME_UPPER is Paddle's SAME. With gaps between the windows, it may pad by less than 0."""
+    """Whether ONNX's SAME_UPPER is Paddle's SAME. With gaps between windows, it may pad by less than 0."""
     return all(isinstance(size, int) and size >= stride for size, stride in zip(kernel, strides, strict=True))

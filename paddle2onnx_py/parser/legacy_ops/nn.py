@@ -244,7 +244,13 @@ RULES: dict[str, Rule] = {
     "trilinear_interp": _first_interp("trilinear", 3),
     "affine_grid": Row("affine_grid", "Theta OutputShape|@output_shape", "Output", align_corners=True),
     "grid_sampler": Row(
-        "grid_sample", "X Grid", "Output", mode="bilinear", padding_mode="zeros", align_corners=True
+        "grid_sample",
+        "X Grid",
+        "Output",
+        mode="bilinear",
+        padding_mode="zeros",
+        align_corners=True,
+        half_away=True,
     ),
     # Moving pixels between axes
     **same("channel_shuffle pixel_shuffle pixel_unshuffle temporal_shift", data_format="NCHW"),
