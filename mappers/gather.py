@@ -45,8 +45,6 @@ def masked_select(g: Helper, x: Value, mask: Value) -> Value:
 
 @mapper("nonzero")
 def nonzero(g: Helper, condition: Value) -> Value:
-    if condition.rank == 0:
-        return g.slice(nonzero(g, g.flatten(condition)), 1, 0, 0)
     return g.Transpose(g.NonZero(g.cast(condition, BOOL)), perm=[1, 0])
 
 

@@ -17,7 +17,7 @@ _REDUCTIONS = {"SUM": "add", "MEAN": "add", "MAX": "max", "MIN": "min"}
 @mapper("segment_pool")
 def segment_pool(g: Helper, x: Value, segment_ids: Value, *, pooltype: str = "SUM") -> Value:
     ids = g.vector(segment_ids)
-    count = g.slice(g.vector([-1, ids]), 0, -1) + 1  # the ids are sorted, and there may be none
+    count = g.Gather(g.vector([-1, ids]), [-1]) + 1  # the ids are sorted, and there may be none
     return _pool(g, x, ids, count, pooltype)
 
 

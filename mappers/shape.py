@@ -8,7 +8,7 @@ from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.operands import Vector
 from paddle2onnx_py.registry import mapper
 
-from .sizes import Entry, entries, known, merge_axes, reshape_to, size, with_rank
+from .sizes import Entry, entries, known, merge_axes, reshape_to, size, with_rank, with_shape
 
 
 @mapper("shape64")
@@ -84,7 +84,8 @@ def expand(g: Helper, x: Value, shape: Vector) -> Value:
             target.append(1)
         else:
             target.append(g.Abs(entry) if item is None else entry)
-    return g.Expand(x, g.vector(target))
+    result = g.Expand(x, g.vector(target))
+    return x if result is x else with_shape(result, [None if item == -1 else item for item in wanted])
 
 
 @mapper("expand_as")

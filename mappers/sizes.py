@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from paddle2onnx_py.dims import Dim
+from paddle2onnx_py.dims import Dim, is_named
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, items
@@ -44,7 +44,9 @@ def with_shape(x: Value, shape: Sequence[Dim | None]) -> Value:
     """Note sizes that a new result is certain to have, and that inference could not follow."""
     if x.node is not None and x.shape is not None:
         pairs = zip(x.shape, shape, strict=True)
-        x.shape = tuple(old if isinstance(old, int) or new is None else new for old, new in pairs)
+        x.shape = tuple(
+            old if new is None or isinstance(old, int) or is_named(old) else new for old, new in pairs
+        )
     return x
 
 
@@ -70,11 +72,13 @@ def reshape_to(g: Helper, x: Value, target: Value, *, zero_copies: bool = False)
         return g.Reshape(x, target, allowzero=1)
     spelled = [0 if isinstance(n, str) and x.shape[i : i + 1] == (n,) else n for i, n in enumerate(wanted)]
     dynamic = [i for i, n in enumerate(spelled) if not isinstance(n, int)]
-    # Beside a copied size, which may be zero, the size that remains would be undefined.
-    if len(dynamic) == 1 and wanted[dynamic[0]] is not None and 0 not in spelled and -1 not in spelled:
+    # Beside a size of zero, which any count of things found may be, the size that remains is undefined.
+    has_rest = all(is_named(extent) for extent, n in zip(x.shape, spelled, strict=False) if n == 0)
+    if len(dynamic) == 1 and wanted[dynamic[0]] is not None and has_rest and -1 not in spelled:
         spelled[dynamic.pop()] = -1
     if not dynamic:
-        return with_shape(g.Reshape(x, spelled), [n if isinstance(n, str) else None for n in wanted])
+        result = g.Reshape(x, spelled)
+        return x if result is x else with_shape(result, [n if isinstance(n, str) else None for n in wanted])
     is_literal = not zero_copies or all(n != 0 and items.is_size(n) for n in wanted)
     return g.Reshape(x, target, allowzero=1 if is_literal else None)
 
