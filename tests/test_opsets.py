@@ -89,12 +89,31 @@ def in_loop(g, x):
     return g.loop(lambda trip, y: Step([g.Softmax(g.Gelu(y), axis=0)]), [x], 3)
 
 
+def through_a_sequence(g, x):
+    def sequence(op_type, *inputs):
+        return g.append(op_type, inputs, [Value(x.dtype, ("?rows", "?columns"), is_sequence=True)])[0]
+
+    def grow(trip, items):
+        return Step([sequence("SequenceInsert", items, g.slice(x, 1, 0, trip), g.constant(-1))])
+
+    (items,) = g.loop(grow, [sequence("SequenceConstruct", x, x + 1)], 4)
+    items = sequence("SequenceErase", items, g.constant(0))
+    twins = sequence("SequenceConstruct", x, g.SequenceAt(items, g.constant(-1)))
+    joined = [Value(x.dtype, ("?a", "?b")), Value(x.dtype, ("?c", "?d", "?e"))]
+    return [
+        g.SequenceLength(sequence("SequenceErase", items)),
+        *g.append("ConcatFromSequence", [items], joined[:1], axis=1),
+        *g.append("ConcatFromSequence", [twins], joined[1:], axis=-1, new_axis=1),
+    ]
+
+
 CUBE, IMAGE, VOLUME = floats(2, 3, 4), floats(2, 4, 5, 6), floats(2, 2, 3, 4, 3)
 SPECIAL = f32(np.nan, np.inf, -np.inf, 0, 1)
 AXES = np.array([-1, 0])
 THETA = floats(2, 2, 3)
 NATIVE = {
     "nested": (in_loop, CUBE),
+    "sequence": (through_a_sequence, floats(2, 5)),
     "reduce_negative_axes": (op("ReduceMax", [-1, 0], keepdims=0), CUBE),
     "reduce_all": (op("ReduceMean", []), CUBE),
     "reduce_nothing": (op("ReduceSum", [], noop_with_empty_axes=1), CUBE),

@@ -36,11 +36,13 @@ _GAPS = {
     "int16 int64": "Relu",
     "int16": "Clip Neg Pad",
     "int32 int64": "Gemm PRelu",
+    "int32": "QuantizeLinear",
     "bool": "ReduceMax ReduceMin",
     "float64": """Acos Acosh AffineGrid Asin Asinh Atan Atanh Attention AveragePool Celu Conv ConvTranspose
         Cos Cosh Det Elu Erf GRU Gelu GlobalAveragePool GlobalLpPool GlobalMaxPool HardSigmoid HardSwish
-        Hardmax InstanceNormalization LRN LSTM LeakyRelu LpPool MaxRoiPool MaxUnpool Mean Mish Multinomial
-        PRelu RNN ReduceL1 ReduceL2 ReduceLogSum Selu Sinh Softplus Softsign Tan ThresholdedRelu""",
+        Hardmax InstanceNormalization LRN LSTM LeakyRelu LpPool MaxRoiPool MaxUnpool Mean
+        MeanVarianceNormalization Mish Multinomial PRelu RNN ReduceL1 ReduceL2 ReduceLogSum Selu Sinh
+        Softplus Softsign Tan ThresholdedRelu""",
 }
 MISSING = {(op, dtype) for dtypes, ops in _GAPS.items() for op in ops.split() for dtype in dtypes.split()}
 _ADDED_LATE = {("Clip", "float64"): 12}

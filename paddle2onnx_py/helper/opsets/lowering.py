@@ -7,7 +7,7 @@ from paddle2onnx_py.dtypes import DType
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.graph import Graph, Node, Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets import kernels, rules, validity
+from paddle2onnx_py.helper.opsets import kernels, rules, sequences, validity
 from paddle2onnx_py.helper.rewrite import Replacement, rewrite
 from paddle2onnx_py.helper.schemas import NEWEST_OPSET
 
@@ -22,6 +22,8 @@ class OpsetTooLowError(UnsupportedError):
 
 def lower(graph: Graph, opset: int) -> None:
     """Turn a graph of ops in their newest form into one of exactly `opset`."""
+    if opset < sequences.NESTABLE_SINCE:
+        sequences.pack_sequences(graph)
     if misfits := _lower(graph, opset):
         raise _refusal(misfits, opset)
 
