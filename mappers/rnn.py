@@ -23,6 +23,7 @@ _CELLS = {
     "RNN_TANH": _Cell("RNN", (0,), "Tanh"),
     "RNN_RELU": _Cell("RNN", (0,), "Relu"),
 }
+_UNIT_ACTIVATIONS = ("Identity", "Sigmoid", "Tanh", "Relu")
 
 
 def _parameters(
@@ -85,3 +86,31 @@ def rnn(
         has_steps = g.Unsqueeze(g.Greater(lengths, 0), [1])
         states = [g.Where(has_steps, new, old) for new, old in zip(states, initial, strict=True)]
     return x, None, states
+
+
+@mapper("gru_unit")
+def gru_unit(
+    g: Helper,
+    x: Value,
+    hidden: Value,
+    weight: Value,
+    bias: Value | None,
+    *,
+    activation: int = 2,
+    gate_activation: int = 1,
+    origin_mode: bool = False,
+) -> tuple[Value, Value, Value]:
+    """One step, on an input that is already projected. `weight` holds two matrices, one after the other."""
+    width, weight = g.dim(weight, 0), g.flatten(weight)
+    gate_weight = g.Reshape(g.slice(weight, 0, 0, width * width * 2), [width, -1])
+    state_weight = g.Reshape(g.slice(weight, 0, width * width * 2), [width, -1])
+    x = x if bias is None else x + bias
+    gates = g.emit(
+        _UNIT_ACTIVATIONS[gate_activation], g.slice(x, 1, 0, width * 2) + g.MatMul(hidden, gate_weight)
+    )
+    update, reset = g.slice(gates, 1, 0, width), g.slice(gates, 1, width) * hidden
+    candidate = g.emit(
+        _UNIT_ACTIVATIONS[activation], g.slice(x, 1, width * 2) + g.MatMul(reset, state_weight)
+    )
+    start, end = (candidate, hidden) if origin_mode else (hidden, candidate)
+    return g.Concat(gates, candidate, axis=1), reset, start + update * (end - start)

@@ -20,6 +20,7 @@ from paddle2onnx_py.program import Op, Var
 
 _CHANNELS_FIRST = {2: "NCHW", 3: "NCDHW"}
 _DATA_LAYOUT = From("data_layout", "NCHW")
+_FUSED_NORM_INPUTS = "x bias residual norm_weight norm_bias"
 # How a parameter server shards and updates an embedding table.
 _TABLE_SHARDING = (
     "entry",
@@ -243,6 +244,7 @@ RULES: dict[str, Rule] = {
     "bicubic_interp": _first_interp("bicubic", 2),
     "trilinear_interp": _first_interp("trilinear", 3),
     "affine_grid": Row("affine_grid", "Theta OutputShape|@output_shape", "Output", align_corners=True),
+    # Not in PIR: `half_away`. Paddle 2 rounds a point midway between pixels away from zero.
     "grid_sampler": Row(
         "grid_sample",
         "X Grid",
@@ -270,6 +272,16 @@ RULES: dict[str, Rule] = {
     "lookup_table_v2": _EMBEDDING,
     "rnn": Row(
         "rnn", "Input PreState* WeightList* SequenceLength -", "Out DropoutState State* Reserve", seed=0
+    ),
+    "gru_unit": Row("gru_unit", "Input HiddenPrev Weight Bias", "Gate ResetHiddenPrev Hidden"),
+    # Fused layers
+    "fused_bias_residual_layernorm": Row(
+        "fused_bias_residual_layernorm", _FUSED_NORM_INPUTS, "out residual_out mean variance"
+    ),
+    "rms_norm": Row("fused_rms_norm_quant", _FUSED_NORM_INPUTS, "out residual_out"),
+    "fused_dropout_add": Row("fused_dropout_add", "x y seed_tensor", "out seed_offset"),
+    "fused_rotary_position_embedding": Row(
+        "fused_rotary_position_embedding", "q k v sin cos position_ids", "out_q out_k out_v"
     ),
     "flash_attn": Row(
         "flash_attn", "q k v fixed_seed_offset attn_mask", "out softmax softmax_lse seed_offset"
