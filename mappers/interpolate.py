@@ -154,6 +154,13 @@ def _scaled_sizes(g: Helper, x: Value, scales: Value) -> Value:
     return g.cast(g.cast(g.dims(x, 2), scales.dtype) * scales, INT64)
 
 
+def _whole_ratios(g: Helper, x: Value, counts: Value) -> Value | None:
+    """The scales that give these sizes, if they are whole. Scales spare the graph its shape arithmetic."""
+    pairs = zip(counts.items or [None], x.dims[2:], strict=False)
+    ratios = [count and dims.quotient(count, size) for count, size in pairs]
+    return g.constant(ratios, FLOAT32) if all(isinstance(ratio, int) for ratio in ratios) else None
+
+
 @mapper(*(f"{method}_interp" for method in _MODES), "interp_antialias")
 def interpolate(
     g: Helper,
@@ -185,14 +192,15 @@ def interpolate(
     counts = given or (_scaled_sizes(g, x, scales) if scales else g.vector([out_d, out_h, out_w][-rank:]))
     if counts.is_constant and counts.array().min() < 1:
         raise UnsupportedError(f"it resizes an image to {counts.array().tolist()}")
-    if first_version and scales and not (scales.is_constant and not (scales.array() % 1).any()):
-        scales = None
+    is_scaled = given is None
+    if first_version or scales is None:  # the steps follow from the sizes
+        scales, is_scaled = _whole_ratios(g, x, counts), True
     resizing = _Resizing(
         x,
         mode,
         counts,
-        None if first_version and given else scales,
-        is_scaled=given is None,
+        scales,
+        is_scaled,
         align_corners=bool(align_corners),
         is_centred=not align_corners and (mode == "cubic" or (mode == "linear" and align_mode == 0)),
         # Paddle 3.3 stopped doing so, except in two dimensions.

@@ -83,7 +83,9 @@ def group_norm(
     data_format: str = "NCHW",
 ) -> Value:
     x = channels_first(g, x, data_format)
-    grouped = instance_norm(g, g.Reshape(x, [0, groups, -1]), None, None, epsilon=epsilon)
+    sample = g.dims(x, 1)
+    length = g.ReduceProd(sample) / groups if sample.is_constant else -1  # -1 is ambiguous in an empty batch
+    grouped = instance_norm(g, g.Reshape(x, [0, groups, length]), None, None, epsilon=epsilon)
     return in_layout(g, _per_channel(g, g.Reshape(grouped, g.dims(x)), scale, bias), data_format)
 
 

@@ -78,34 +78,12 @@ CASES = [
         floats(1, low=0, high=1),
         legacy=True,
     ),
-    # Paddle runs the rest only on GPUs.
+    # Paddle runs this only on GPUs.
     case(
         "causal_softmax",
         lambda x: paddle.incubate.softmax_mask_fuse_upper_triangle(x),
         floats(N, 2, 4, 4),
         expect=lambda x: softmax(np.where(np.tri(4, dtype=bool), x, -np.inf)),
-    ),
-    case(
-        "dropout_add",
-        lambda x, y: legacy_op(
-            "fused_dropout_add",
-            {"x": x, "y": y},
-            {"out": x.dtype, "seed_offset": "int64"},
-            p=0.25,
-            is_test=True,
-            mode="downgrade_in_infer",
-        )[0],
-        floats(N),
-        floats(N),
-        expect=lambda x, y: x * 0.75 + y,
-        legacy_only=True,
-    ),
-    case(
-        "rotary",
-        lambda q: legacy_op("fused_rotary_position_embedding", {"q": q}, {"out_q": q.dtype}),
-        floats(N, M, 2, 4),
-        expect=rotate_neighbours,
-        legacy_only=True,
     ),
 ]
 test_cases = table(CASES)
@@ -121,3 +99,12 @@ def test_rotary_embedding_of_halves(tmp_path):
     check_handmade(
         tmp_path, "fused_rotary_position_embedding", inputs, rotate_halves, use_neox_rotary_style=False
     )
+
+
+def test_rotary_embedding_of_neighbours(tmp_path):
+    check_handmade(tmp_path, "fused_rotary_position_embedding", [floats(N, M, 2, 4)], rotate_neighbours)
+
+
+def test_dropout_add(tmp_path):
+    attrs = {"p": 0.25, "is_test": True, "mode": "downgrade_in_infer"}
+    check_handmade(tmp_path, "fused_dropout_add", [floats(N), floats(N)], lambda x, y: x * 0.75 + y, **attrs)

@@ -91,6 +91,7 @@ CASES = [
         array([0.7, 2], [1.3, 0.5]),
         legacy=True,
     ),
+    case("whole_ratio_is_one_node", lambda x: F.interpolate(x, [20, 42]), FIXED, inspect=just("Resize")),
     case("bytes", lambda x: F.interpolate(x, scale_factor=2), ints(N, 1, 2, 3, high=255, dtype="uint8")),
     case(
         "grid_sample",
