@@ -2,7 +2,7 @@ import numpy as np
 import paddle.nn.functional as F
 from paddle import nn
 
-from tests.harness import H, M, N, W, case, floats, legacy_op, table
+from tests.harness import Axis, H, M, N, W, case, floats, legacy_op, table
 from tests.ops.layers import check_handmade, just
 
 
@@ -64,6 +64,7 @@ CASES = [
     case("layer_two_axes", lambda: nn.LayerNorm([2, 3], weight_attr=False), floats(N, 2, 3)),
     case("group", lambda: nn.GroupNorm(2, 6, 0.1, data_format="NHWC"), floats(N, H, W, 6), legacy=True),
     case("group_matrix", lambda x: F.group_norm(x, 2), floats(N, 6, dtype="float64"), tolerance=1e-10),
+    case("group_empty_batch", lambda x: F.group_norm(x, 2), floats(Axis(2, 0), 4, 3)),
     case("instance", lambda: nn.InstanceNorm2D(3), floats(N, 3, H, W), legacy=True),
     case("instance_dynamic_channels", lambda x: F.instance_norm(x), floats(2, N, H)),
     # Paddle's CPU kernels for these two need AVX-512.

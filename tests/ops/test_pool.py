@@ -1,4 +1,5 @@
 import numpy as np
+import paddle
 import paddle.nn.functional as F
 
 from tests.harness import H, M, N, W, array, case, floats, table
@@ -102,6 +103,17 @@ CASES = [
     ),
     case("fractional_volume", lambda x: F.fractional_max_pool3d(x, 3, None, 0.2, True), VOLUME),
     case("fractional_random", lambda x: F.fractional_max_pool2d(x, 3), IMAGE, random=True),
+    # Runtimes like to fold a Pad into the pooling after it, which would change these.
+    case(
+        "after_zero_padding",
+        lambda x: [pool(F.pad(x, [1, 0, 1, 1]), 3, 2, 1) for pool in (F.max_pool2d, F.avg_pool2d)],
+        IMAGE,
+    ),
+    case(
+        "adaptive_run_time_size",
+        lambda x: F.adaptive_avg_pool2d(x, [paddle.shape(x)[2] // 2, paddle.shape(x)[0]]),
+        IMAGE,
+    ),
     case("unpool", round_trip, FIXED, legacy=True),
     case(
         "unpool_volume",
