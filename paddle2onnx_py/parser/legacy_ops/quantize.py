@@ -24,6 +24,35 @@ def _linear(op: LegacyOp) -> list[Op]:
     )(op)
 
 
+def _with_stored_scale(row: Rule) -> Rule:
+    """In test mode OutScale is not written. Frozen programs still read it, being the variable InScale too."""
+
+    def rule(op: LegacyOp) -> list[Op]:
+        stored, written = op.inputs.get("InScale"), op.outputs.get("OutScale")
+        if op.attrs.get("is_test") and stored and written and stored[0].saved_as == written[0].saved_as:
+            del op.outputs["OutScale"]
+            return [*row(op), Op("assign", [stored[0]], [written[0]])]
+        return row(op)
+
+    return rule
+
+
+_CALIBRATED = same(
+    "fake_quantize_moving_average_abs_max fake_quantize_dequantize_moving_average_abs_max",
+    "X InScale InAccum InState",
+    "Out OutScale OutState OutAccum",
+    moving_rate=0.9,
+    is_test=False,
+    **_ROUNDING,
+) | same(
+    "fake_quantize_range_abs_max",
+    "X InScale Iter",
+    "Out OutScale OutScales",
+    window_size=10000,
+    is_test=False,
+    **_ROUNDING,
+)
+
 RULES: dict[str, Rule] = {
     "quantize_linear": _linear,
     "dequantize_linear": _linear,
@@ -35,22 +64,7 @@ RULES: dict[str, Rule] = {
         quant_axis=0,
         **_ROUNDING,
     ),
-    **same(
-        "fake_quantize_moving_average_abs_max fake_quantize_dequantize_moving_average_abs_max",
-        "X InScale InAccum InState",
-        "Out OutScale OutState OutAccum",
-        moving_rate=0.9,
-        is_test=False,
-        **_ROUNDING,
-    ),
-    **same(
-        "fake_quantize_range_abs_max",
-        "X InScale Iter",
-        "Out OutScale OutScales",
-        window_size=10000,
-        is_test=False,
-        **_ROUNDING,
-    ),
+    **{name: _with_stored_scale(row) for name, row in _CALIBRATED.items()},
     **same("fake_dequantize_max_abs dequantize_abs_max", "X Scale"),
     **same(
         "fake_channel_wise_dequantize_max_abs", "X Scales*", quant_bits=[8], quant_axis=0, x_num_col_dims=1
