@@ -6,13 +6,14 @@ Tensors here have their channels first, and there is one `Spans` for each spatia
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import ml_dtypes
+import numpy as np
 
-from paddle2onnx_py.dtypes import FLOAT32, FLOAT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
 
 from .layout import along
+
+_LOWEST = float(np.finfo(np.float32).min)  # where Paddle's search for a maximum starts, in every dtype
 
 
 class Spans(NamedTuple):
@@ -41,11 +42,6 @@ def _windows(g: Helper, x: Value, axis: int, spans: Spans, fill: float) -> Value
     return g.Gather(x, places, axis=axis)
 
 
-def _lowest(x: Value) -> float:
-    """What Paddle's search for a maximum starts from."""
-    return float(ml_dtypes.finfo(FLOAT32 if x.dtype == FLOAT64 else x.dtype).min)
-
-
 def total(g: Helper, x: Value, spans: Sequence[Spans]) -> Value:
     for axis, span in enumerate(clipped(g, x, spans), 2):
         x = g.ReduceSum(_windows(g, x, axis, span, 0), [axis + 1], keepdims=0)
@@ -64,10 +60,10 @@ def maximum(g: Helper, x: Value, spans: Sequence[Spans]) -> tuple[Value, Value]:
     """Each window's maximum, and the first place in the flattened plane that has it: -1 if none does."""
     y, places, stride = x, None, g.vector([1])
     for axis, span in reversed(list(enumerate(clipped(g, x, spans), 2))):
-        windows = _windows(g, y, axis, span, _lowest(x))
+        windows = _windows(g, y, axis, span, _LOWEST)
         y = g.ReduceMax(windows, [axis + 1], keepdims=0)
         starts = g.Min(span.starts, g.dim(x, axis) - 1)
         best = g.ArgMax(windows, axis=axis + 1, keepdims=0) + along(g, starts, axis, x.rank)
         places = best if places is None else best * stride + g.GatherElements(places, best, axis=axis)
         stride *= g.dim(x, axis)
-    return y, g.Where(g.Greater(y, _lowest(x)), places, -1)
+    return y, g.Where(g.Greater(y, _LOWEST), places, -1)

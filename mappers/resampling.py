@@ -17,11 +17,11 @@ class Sampling(NamedTuple):
 
     axis: int
     size: Value
-    count: Value  # the new size
+    new_size: Value
     step: Value  # between samples, in pixels of the input; float32
 
     def positions(self, g: Helper, is_centred: bool) -> Value:
-        samples = g.cast(g.arange(self.count), FLOAT32)
+        samples = g.cast(g.arange(self.new_size), FLOAT32)
         return (samples + 0.5) * self.step - 0.5 if is_centred else samples * self.step
 
     def take(self, g: Helper, x: Value, pixels: Value) -> Value:
