@@ -146,7 +146,9 @@ def _range_bounds(g: Helper, bounds: Sequence[Value], dtype: DType) -> list[Valu
 
 
 def _stepped(g: Helper, start: Value, step: Value, count: Value) -> Value:
-    return start + g.cast(g.arange(g.cast(count, INT64)), step.dtype) * step
+    """Paddle adds the step again and again, and so lets rounding errors mount up."""
+    length = g.Max(g.vector(count), 0)
+    return g.CumSum(g.slice(g.Concat(g.flatten(start), g.Expand(step, length), axis=0), 0, 0, -1), 0)
 
 
 def _evenly_spaced(g: Helper, start: Value, stop: Value, number: Value) -> Value:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from paddle2onnx_py.dims import Dim, is_named
+from paddle2onnx_py.dims import Dim, is_named, product, quotient
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, items
@@ -66,10 +66,15 @@ def reshape_to(g: Helper, x: Value, target: Value, *, zero_copies: bool = False)
     In the target, -1 is the size that remains. With `zero_copies`, 0 is the size that `x` has there.
     """
     wanted = items.of_value(target)
-    if wanted is None or x.shape is None or (zero_copies and target.is_constant and 0 not in x.shape):
+    if wanted is None or x.shape is None:
         return g.Reshape(x, target, allowzero=None if zero_copies else 1)
-    if 0 in wanted and (not zero_copies or (0 in x.shape and -1 not in wanted)):
-        return g.Reshape(x, target, allowzero=1)
+    if 0 in wanted:
+        if not zero_copies or (0 in x.shape and -1 not in wanted) or 0 in wanted[x.rank :]:
+            return g.Reshape(x, target, allowzero=1)
+        wanted = tuple(x.shape[i] if n == 0 else n for i, n in enumerate(wanted))
+    if -1 in wanted and None not in wanted:  # worked out here, it holds for an empty tensor too
+        rest = quotient(product(x.shape), product(n for n in wanted if n is not None and n != -1))
+        wanted = tuple(rest if n == -1 and isinstance(rest, int) and rest else n for n in wanted)
     spelled = [0 if isinstance(n, str) and x.shape[i : i + 1] == (n,) else n for i, n in enumerate(wanted)]
     dynamic = [i for i, n in enumerate(spelled) if not isinstance(n, int)]
     # Beside a size of zero, which any count of things found may be, the size that remains is undefined.
@@ -79,7 +84,7 @@ def reshape_to(g: Helper, x: Value, target: Value, *, zero_copies: bool = False)
     if not dynamic:
         result = g.Reshape(x, spelled)
         return x if result is x else with_shape(result, [n if isinstance(n, str) else None for n in wanted])
-    is_literal = not zero_copies or all(n != 0 and items.is_size(n) for n in wanted)
+    is_literal = not zero_copies or all(n != 0 and items.is_size(n) for n in known(target))
     return g.Reshape(x, target, allowzero=1 if is_literal else None)
 
 

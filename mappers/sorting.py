@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import ml_dtypes
 import numpy as np
 
 from paddle2onnx_py.dtypes import INT64, is_float
@@ -90,7 +89,9 @@ def _sort_key(g: Helper, x: Value) -> Value:
     """Paddle sorts NaN above infinity. TopK leaves it anywhere, and misplaces the numbers around it."""
     if not is_float(x.dtype):
         return x
-    return g.Where(g.IsNaN(x), np.inf, g.Min(x, float(ml_dtypes.finfo(x.dtype).max)))
+    return g.Where(
+        g.IsNaN(x), np.inf, g.Min(x, np.nextafter(np.array(np.inf, x.dtype), np.zeros((), x.dtype)))
+    )
 
 
 def _rows(g: Helper, x: Value, axis: Sequence[int]) -> tuple[Value, list[int]]:

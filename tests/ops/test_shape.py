@@ -62,6 +62,7 @@ CREATION = [
         ],
         floats(1),
     ),
+    case("arange_drifts", lambda end: paddle.arange(0.0, end, 0.7, "float32"), array([5000.0], [0.0])),
     case("arange_truncated", lambda x: [x * 2, paddle.arange(0.5, 4.2, 1.5, "int64")], floats(1)),
     case(
         "closed_range", lambda x: [x * 2, paddle.range(1, 4, 0.5), paddle.range(0, 7, 2, "int64")], floats(1)
@@ -120,6 +121,7 @@ SHAPES = [
     ),
     case("reshape_copies", lambda x: x.reshape([0, -1, 0]), floats(N, 4, 2, M)),
     case("reshape_empty", lambda x: x.reshape([3, size(x, 0), 2]), EMPTY_THEN_FULL),
+    case("reshape_empty_rest", lambda x: [x.reshape([0, -1]), x.reshape([-1, size(x, 0)])], EMPTY_THEN_FULL),
     case("reshape_fed", paddle.reshape, floats(4, 6), array([0, 2, -1], [3, 8, 1])),
     case(
         "flatten", lambda x: [x.flatten(1), x.flatten(0, 1), x.flatten(1, 2), x.flatten()], floats(N, M, H, 2)
