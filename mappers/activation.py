@@ -138,7 +138,7 @@ def tanh_shrink(g: Helper, x: Value) -> Value:
 
 @mapper("hardshrink")
 def hardshrink(g: Helper, x: Value, *, threshold: float = 0.5) -> Value:
-    return g.Where(g.LessOrEqual(g.Abs(x), threshold), 0, x)
+    return g.Where(g.Less(g.Abs(x), threshold), 0, x)
 
 
 @mapper("softshrink")

@@ -1,11 +1,15 @@
-"""Arithmetic on two or more tensors."""
+"""Arithmetic on two or more tensors, element by element."""
 
 import functools
+import math
+
+import ml_dtypes
 
 from paddle2onnx_py import Helper, Value, mapper
-from paddle2onnx_py.dtypes import BOOL, DType
+from paddle2onnx_py.dtypes import BOOL, FLOAT64, is_float
 
 from .operand_pairs import paired
+from .unary import is_nonnegative, trunc
 
 
 @mapper("add")
@@ -21,7 +25,8 @@ def add_n(g: Helper, inputs: list[Value]) -> Value:
 
 @mapper("subtract")
 def subtract(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
-    return g.Sub(*paired(g, x, y, axis))
+    x, y = paired(g, x, y, axis)
+    return g.Xor(x, y) if x.dtype == BOOL else x - y
 
 
 @mapper("multiply")
@@ -30,21 +35,146 @@ def multiply(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
     return g.And(x, y) if x.dtype == BOOL else x * y
 
 
-@mapper("divide")
-def divide(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
-    return g.Div(*paired(g, x, y, axis))
-
-
-@mapper("cast")
-def cast(g: Helper, x: Value, *, dtype: DType) -> Value:
-    return g.cast(x, dtype)
-
-
 @mapper("scale")
 def scale(g: Helper, x: Value, factor: Value, *, bias: float = 0.0, bias_after_scale: bool = True) -> Value:
-    factor = g.cast(g.scalar(factor), x.dtype)
-    if bias and not bias_after_scale:
-        x = x + bias
+    """The factor and the bias take the dtype of x first, so for integers they lose their fractions."""
+    factor, shift = g.cast(g.scalar(factor), x.dtype), g.constant(bias, x.dtype)
+    shifts = bool(shift.array())
+    if shifts and not bias_after_scale:
+        x = add(g, x, shift)
     if not factor.is_constant or factor.array() != 1:
-        x = x * factor
-    return x + bias if bias and bias_after_scale else x
+        x = multiply(g, x, factor)
+    return add(g, x, shift) if shifts and bias_after_scale else x
+
+
+@mapper("divide")
+def divide(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = paired(g, x, y, axis)
+    return _as_declared(g, x) / _as_declared(g, y)
+
+
+@mapper("trunc_divide")
+def trunc_divide(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    return trunc(g, g.Div(*paired(g, x, y, axis)))
+
+
+@mapper("floor_divide")
+def floor_divide(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = paired(g, x, y, axis)
+    if is_float(x.dtype):
+        # floor(x / y) is one too high where the quotient rounds up to a whole number.
+        rest = g.Mod(x, y, fmod=1)
+        quotient = g.Round((x - rest) / y) - g.cast(_opposes(g, rest, y), x.dtype)
+        return g.Where(g.Equal(y, 0), x / y, quotient)
+    quotient = x / y
+    if is_nonnegative(x) and is_nonnegative(y):
+        return quotient
+    rounded_up = g.Less(x, quotient * y) if is_nonnegative(y) else _opposes(g, x - quotient * y, y)
+    return quotient - g.cast(rounded_up, x.dtype)
+
+
+@mapper("remainder")
+def remainder(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    """It has the sign of y. ONNX's Mod gives that only for integers."""
+    x, y = paired(g, x, y, axis)
+    if not is_float(x.dtype):
+        return g.Mod(x, y)
+    rest = g.Mod(x, y, fmod=1)
+    return g.Where(_opposes(g, rest, y), rest + y, rest)
+
+
+@mapper("pow")
+def pow_(g: Helper, x: Value, *, y: float = 1.0) -> Value:
+    x = _as_declared(g, x)
+    return x if y == 1 else g.Pow(x, g.constant(y, x.dtype))
+
+
+@mapper("elementwise_pow")
+def elementwise_pow(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    return g.Pow(*paired(g, x, y, axis))
+
+
+@mapper("maximum")
+def maximum(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    return g.Max(*paired(g, x, y, axis))
+
+
+@mapper("minimum")
+def minimum(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    return g.Min(*paired(g, x, y, axis))
+
+
+@mapper("fmax")
+def fmax(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = paired(g, x, y, axis)
+    return g.Where(g.Or(g.Greater(x, y), g.IsNaN(y)), x, y) if is_float(x.dtype) else g.Max(x, y)
+
+
+@mapper("fmin")
+def fmin(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = paired(g, x, y, axis)
+    return g.Where(g.Or(g.Less(x, y), g.IsNaN(y)), x, y) if is_float(x.dtype) else g.Min(x, y)
+
+
+@mapper("heaviside")
+def heaviside(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = paired(g, x, y, axis)
+    return g.Where(g.Equal(x, 0), y, g.cast(g.Greater(x, 0), x.dtype))
+
+
+@mapper("lerp")
+def lerp(g: Helper, x: Value, y: Value, weight: Value) -> Value:
+    return x + g.cast(weight, x.dtype) * (y - x)
+
+
+@mapper("copysign")
+def copysign(g: Helper, x: Value, y: Value) -> Value:
+    x, y = paired(g, x, y)
+    if x.dtype == BOOL or x.dtype.kind == "u":
+        return g.Expand(x, g.dims(y))
+    return g.Abs(x) * (1 - g.cast(_has_minus_sign(g, y), x.dtype) * 2)
+
+
+@mapper("atan2")
+def atan2(g: Helper, y: Value, x: Value) -> Value:
+    y, x = paired(g, y, x)
+    if not is_float(x.dtype):
+        y, x = g.cast(y, FLOAT64), g.cast(x, FLOAT64)
+    rise, run = g.Abs(y), g.Abs(x)
+    slope = g.Where(g.Equal(rise, run), g.Sign(run), rise / run)  # 0 / 0 counts as 0, and inf / inf as 1
+    angle = g.Atan(slope)
+    return copysign(g, g.Where(_has_minus_sign(g, x), math.pi - angle, angle), y)
+
+
+@mapper("nextafter")
+def nextafter(g: Helper, x: Value, y: Value) -> Value:
+    """ONNX cannot read a float's bits, but a step of just over half a unit rounds to the neighbour.
+
+    Rump, Zimmermann, Boldo and Melquiond, "Computing predecessor and successor in rounding to nearest".
+    """
+    x, y = paired(g, x, y)
+    if not is_float(x.dtype):
+        x, y = g.cast(x, FLOAT64), g.cast(y, FLOAT64)
+    limits = ml_dtypes.finfo(x.dtype)
+    eps, size, direction = float(limits.eps), g.Abs(x), g.Sign(y - x)
+    zoom = g.Where(g.Less(size, 1), g.constant(2 / eps, x.dtype), 1)  # keeps the step from underflowing
+    stepped = (x * zoom + direction * (size * zoom * (eps / 2 * (1 + eps)))) / zoom
+    evenly_spaced = g.Less(size, 2 * float(limits.tiny))
+    stepped = g.Where(evenly_spaced, x + direction * float(limits.smallest_subnormal), stepped)
+    stepped = g.Where(g.Equal(size, math.inf), direction * -float(limits.max), stepped)
+    return g.Where(g.Equal(x, y), y, stepped)
+
+
+def _as_declared(g: Helper, x: Value) -> Value:
+    """Whether integers give a float result depends on the version of Paddle, so the program decides."""
+    declared = getattr(g.op.outputs[0], "dtype", None)
+    return g.cast(x, declared) if not is_float(x.dtype) and declared is not None and is_float(declared) else x
+
+
+def _opposes(g: Helper, x: Value, y: Value) -> Value:
+    """Whether the signs are opposite, with neither 0."""
+    return g.Less(x * g.Sign(y), 0)
+
+
+def _has_minus_sign(g: Helper, x: Value) -> Value:
+    return g.Less(x + g.Reciprocal(x) if is_float(x.dtype) else x, 0)  # the reciprocal tells -0 from 0

@@ -1,0 +1,110 @@
+"""Comparisons, logic, and choosing by a mask."""
+
+import math
+
+from paddle2onnx_py import Helper, Value, mapper
+from paddle2onnx_py.dtypes import BOOL, INT32, is_float
+
+from .operand_pairs import paired
+from .reduce import all_
+
+# Paddle's isclose allows this much on top of its tolerances.
+_SLACK = 1e-15
+
+
+@mapper("equal")
+def equal(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    return g.Equal(*paired(g, x, y, axis))
+
+
+@mapper("not_equal")
+def not_equal(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+    return g.Not(equal(g, x, y, axis=axis))
+
+
+def _ordering(paddle_type: str, op_type: str) -> None:
+    @mapper(paddle_type)
+    def compare(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
+        x, y = paired(g, x, y, axis)
+        if x.dtype == BOOL:
+            x, y = g.cast(x, INT32), g.cast(y, INT32)
+        return g.emit(op_type, x, y)
+
+
+_ordering("less_than", "Less")
+_ordering("less_equal", "LessOrEqual")
+_ordering("greater_than", "Greater")
+_ordering("greater_equal", "GreaterOrEqual")
+
+
+@mapper("equal_all")
+def equal_all(g: Helper, x: Value, y: Value) -> Value:
+    if x.rank != y.rank:
+        return g.constant(False)
+    same_shape = g.Equal(g.dims(x), g.dims(y))
+    if x.shape != y.shape:  # compare the part that both have, which cannot fail
+        if same_shape.is_constant:
+            return g.constant(False)
+        common = g.Min(g.dims(x), g.dims(y))
+        x, y = (g.Slice(part, [0] * x.rank, common, list(range(x.rank))) for part in (x, y))
+        return g.And(all_(g, same_shape), all_(g, equal(g, x, y)))
+    return all_(g, equal(g, x, y))
+
+
+@mapper("isclose")
+def isclose(g: Helper, x: Value, y: Value, rtol: Value, atol: Value, *, equal_nan: bool = False) -> Value:
+    x, y = paired(g, x, y)
+    dtype = x.dtype if is_float(x.dtype) else rtol.dtype
+    x, y, rtol, atol = (g.cast(part, dtype) for part in (x, y, g.scalar(rtol), g.scalar(atol)))
+    close = g.Or(g.Equal(x, y), g.LessOrEqual(g.Abs(x - y), atol + _SLACK + rtol * g.Abs(y)))
+    return g.Or(close, g.And(g.IsNaN(x), g.IsNaN(y))) if equal_nan else close
+
+
+@mapper("allclose")
+def allclose(g: Helper, x: Value, y: Value, rtol: Value, atol: Value, *, equal_nan: bool = False) -> Value:
+    return all_(g, isclose(g, x, y, rtol, atol, equal_nan=equal_nan))
+
+
+@mapper("isnan")
+def isnan(g: Helper, x: Value) -> Value:
+    return g.IsNaN(x) if is_float(x.dtype) else g.full(g.dims(x), False, BOOL)
+
+
+@mapper("isinf")
+def isinf(g: Helper, x: Value) -> Value:
+    return g.IsInf(x) if is_float(x.dtype) else g.full(g.dims(x), False, BOOL)
+
+
+@mapper("isfinite")
+def isfinite(g: Helper, x: Value) -> Value:
+    return g.Less(g.Abs(x), math.inf) if is_float(x.dtype) else g.full(g.dims(x), True, BOOL)
+
+
+@mapper("logical_not")
+def logical_not(g: Helper, x: Value) -> Value:
+    return g.Not(g.cast(x, BOOL))
+
+
+@mapper("logical_and")
+def logical_and(g: Helper, x: Value, y: Value) -> Value:
+    return g.And(g.cast(x, BOOL), g.cast(y, BOOL))
+
+
+@mapper("logical_or")
+def logical_or(g: Helper, x: Value, y: Value) -> Value:
+    return g.Or(g.cast(x, BOOL), g.cast(y, BOOL))
+
+
+@mapper("logical_xor")
+def logical_xor(g: Helper, x: Value, y: Value) -> Value:
+    return g.Xor(g.cast(x, BOOL), g.cast(y, BOOL))
+
+
+@mapper("where")
+def where(g: Helper, condition: Value, x: Value, y: Value) -> Value:
+    return g.Where(g.cast(condition, BOOL), *paired(g, x, y))
+
+
+@mapper("masked_fill")
+def masked_fill(g: Helper, x: Value, mask: Value, value: Value) -> Value:
+    return g.Where(g.cast(mask, BOOL), g.cast(value, x.dtype), x)
