@@ -25,8 +25,7 @@ def add_n(g: Helper, inputs: list[Value]) -> Value:
 
 @mapper("subtract")
 def subtract(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
-    x, y = paired(g, x, y, axis)
-    return g.Xor(x, y) if x.dtype == BOOL else x - y
+    return g.Sub(*paired(g, x, y, axis))
 
 
 @mapper("multiply")

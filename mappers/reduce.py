@@ -104,7 +104,8 @@ def var(
 ) -> Value:
     sizes = g.Gather(g.dims(x), list(axis)) if axis and x.rank else g.dims(x)
     count = g.cast(reduce(g, "ReduceProd", sizes), x.dtype)
-    return variance(g, x, axis=axis, keepdim=keepdim) * (count / g.Max(count - correction, 0))
+    factor = g.Where(g.Less(count, correction), 0, count / (count - correction))
+    return variance(g, x, axis=axis, keepdim=keepdim) * factor
 
 
 @mapper("std", ignore=["unbiased"])
