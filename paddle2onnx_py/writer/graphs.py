@@ -131,7 +131,8 @@ class _Encoder:
 
     def _node(self, node: Node) -> bytes:
         names, name = self._names, self._node_names.next(node)
-        inputs, parts = node.inputs, []
+        parts: list[bytes] = []
+        inputs = node.inputs
         while inputs and inputs[-1] is None:
             inputs = inputs[:-1]
         for value in inputs:

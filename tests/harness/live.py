@@ -46,7 +46,7 @@ def record(case, folder):
     if case.expect:
         runs = [(feed, as_list(case.expect(*feed.values()))) for feed in case.feeds()]
         return Recording(program, [(feed, list(map(np.asarray, outputs))) for feed, outputs in runs])
-    return Recording(program, [(feed, _infer(program, feed)) for feed in case.feeds()])
+    return Recording(program, [(feed, infer(program, feed)) for feed in case.feeds()])
 
 
 def strip_call_stacks(program):
@@ -127,7 +127,7 @@ def _save_traced(case, prefix):
     paddle.jit.save(paddle.jit.to_static(model, input_spec=specs, full_graph=True), prefix)
 
 
-def _infer(program, feed):
+def infer(program, feed):
     """Each run gets a new predictor: in a reused one, in-place ops see what the last run left."""
     from paddle import inference
 
