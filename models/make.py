@@ -52,7 +52,7 @@ class Refiner(nn.Layer):
         self.step = nn.Linear(4, 4)
 
     def forward(self, state):
-        change = state
+        change = paddle.tanh(state)
         while change.abs().max() > 0.01:
             change = paddle.tanh(self.step(change)) * 0.25
             state = state + change
