@@ -161,6 +161,12 @@ def fused_layer_norm(
     return y, residual and x
 
 
+@mapper("norm")
+def l2_normalize(g: Helper, x: Value, *, axis: int, epsilon: float = 1e-10) -> tuple[Value, Value]:
+    length = g.Sqrt(g.ReduceSumSquare(x, [axis]) + epsilon)
+    return x / length, length
+
+
 @mapper("lrn")
 def lrn(
     g: Helper,

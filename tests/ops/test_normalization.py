@@ -84,6 +84,12 @@ CASES = [
         floats(6),
         expect=lambda x, r, w: [rms(x + r + w) * w + w, x + r + w],
     ),
+    case(
+        "l2",
+        lambda x: legacy_op("norm", {"X": x}, {"Out": x.dtype, "Norm": x.dtype}, axis=1, epsilon=0.1)[0],
+        floats(N, 3, M),
+        legacy_only=True,
+    ),
     case("spectral", lambda: nn.SpectralNorm([2, 3, 4], 1, 3), floats(2, 3, 4), legacy=True),
     case(
         "lrn",
