@@ -1,0 +1,135 @@
+"""Control flow as Paddle itself saves and runs it. tests/flow has programs that are written by hand."""
+
+import paddle
+from paddle.static import nn as control
+from paddle.tensor import array_length, array_read, array_write, create_array
+
+from tests.harness import N, array, case, floats, ints, table
+
+
+def index(number):
+    return paddle.full([1], number, "int64")
+
+
+def grow_cache(x):
+    cache, i = x[:, :0], index(0)
+    while i < paddle.shape(x)[0]:
+        cache = paddle.concat([cache, x * paddle.shape(cache)[1].astype("float32")], axis=1)
+        i += 1
+    return cache
+
+
+def defined_in_body(x):
+    for _ in range(paddle.shape(x)[0]):
+        x = x * 0.5
+        doubled = x * 2
+    return doubled.sum(axis=1)
+
+
+def kept_for_next_trip(x):
+    total = x * 0
+    for i in range(paddle.shape(x)[0]):
+        if i % 2 == 0:
+            kept = x * i.astype("float32")
+        total = total + kept
+    return total
+
+
+def sum_from_number(x):
+    total = paddle.zeros([])
+    for i in range(paddle.shape(x)[0]):
+        total = total + x[i]
+    return total.reshape([1, 3]).sum(axis=1)
+
+
+def number_after_no_trips(x, n):
+    total, i = paddle.zeros([]), index(0)
+    while i < n:
+        total, i = total + x, i + 1
+    return total
+
+
+def ranks_differ(x):
+    return control.cond(paddle.shape(x)[0] % 2 == 0, lambda: x.sum(), lambda: x * 2)
+
+
+def stop_early(x):
+    rows = []
+    for i in range(paddle.shape(x)[0]):
+        if i > 2:
+            break
+        rows.append(x[i])
+    return paddle.stack(rows, axis=1)
+
+
+def drain(x):
+    rows, total = [], x[0] * 0
+    for i in range(paddle.shape(x)[0]):
+        rows.append(x[i])
+    while len(rows) > 1:
+        total = total * 2 + rows.pop(0).reshape([3])
+    return total + rows[-1]
+
+
+def collected(x, item):
+    items = create_array("float32")
+
+    def trip(i):
+        array_write(item(i), i, items)
+        return [i + 1]
+
+    control.while_loop(lambda i: i < paddle.shape(x)[0].astype("int64"), trip, [index(0)])
+    return items
+
+
+def joined(items, axis, use_stack=False):
+    return paddle.tensor.manipulation.tensor_array_to_tensor(items, axis, use_stack)
+
+
+def scaled(x):
+    return collected(x, lambda i: x * i.astype("float32"))
+
+
+def ragged(x):
+    return collected(x, lambda i: paddle.slice(x, [0], [0], i + 1))
+
+
+def known(x):
+    items = create_array("float32")
+    for position in (2, 0, 1):
+        array_write(x * position, index(position), items)
+    return items
+
+
+def switch(x, i):
+    return control.switch_case(i, {0: lambda: x + 1, 2: lambda: x[:, :1]}, lambda: x * 3)
+
+
+def checked_and_printed(x):
+    control.control_flow.Assert(x.sum() < 1e9, [x])
+    return paddle.static.Print(x * 2, first_n=0) * 3
+
+
+X = floats(N, 3)
+CASES = [
+    case("grow_cache", grow_cache, X, jit=True, legacy=True),
+    case("defined_in_body", defined_in_body, X, jit=True, legacy=True),
+    case("kept_for_next_trip", kept_for_next_trip, X, jit=True, legacy_only=True),
+    case("sum_from_number", sum_from_number, X, jit=True, legacy=True),
+    case("number_after_trips", number_after_no_trips, X, array([2]), jit=True, legacy=True),
+    case("ranks_differ", ranks_differ, X, legacy_only=True),
+    case("stop_early", stop_early, X, jit=True, legacy=True),
+    case("drain", drain, X, jit=True, legacy=True),
+    case("scan_stack", lambda x: joined(scaled(x), 1, True), X, legacy=True),
+    case("scan_concat", lambda x: joined(scaled(x), 1), X, legacy=True),
+    case("scan_read", lambda x: (array_read(items := scaled(x), index(1)), array_length(items)), X),
+    case("ragged_concat", lambda x: joined(ragged(x), 0), X, legacy=True),
+    case("ragged_slice", lambda x: joined(ragged(x)[1:], 0)[0], X, legacy=True),
+    case("known_concat", lambda x: joined(known(x), 1), X, legacy=True),
+    case("known_slice", lambda x: joined(known(x)[-2:], 0, True)[0], X, legacy=True),
+    case("known_read", lambda x, i: array_read(known(x), i), X, ints(1, high=3)),
+    case("switch", switch, X, ints(1, high=3), legacy=True),
+    case("increment", lambda x: paddle.increment(x * 2, 2.5), array([3]), legacy=True),
+    case("checked_and_printed", checked_and_printed, X),
+]
+test_cases = table(CASES)
