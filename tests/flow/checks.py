@@ -25,7 +25,9 @@ def assert_runs_alike(model, statements, outputs, integers=(0, 1, 2, 4)):
         expected = language.run(statements, dict(feed))
         results = session.run(None, {x.name: feed[x.name] for x in model.graph.input})
         for name, result in zip(outputs, results, strict=True):
-            np.testing.assert_allclose(result, expected[name], 1e-6, err_msg=f"{name}, i = {integer}", strict=True)
+            np.testing.assert_allclose(
+                result, expected[name], 1e-6, err_msg=f"{name}, i = {integer}", strict=True
+            )
 
 
 def nodes(graph, op_type=""):

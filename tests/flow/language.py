@@ -111,7 +111,9 @@ class _PirWriter:
                 operands = [ids[a] if isinstance(a, str) else a for a in statement.args]
                 ids[statement.target] = self._let(ops, statement.target, statement.op, *operands)
                 continue
-            rebound = (s.target for s in _lets([statement]) if s.op not in ("write", "pop") and s.target in ids)
+            rebound = (
+                s.target for s in _lets([statement]) if s.op not in ("write", "pop") and s.target in ids
+            )
             names = list(dict.fromkeys(rebound))
             if isinstance(statement, If):
                 inputs, blocks = [], [self._nested(arm, ids, [], names) for arm in statement[1:]]
@@ -139,7 +141,9 @@ class _PirWriter:
             return self._add(ops, tag, inputs, kinds, **attrs)[0]
 
         def full(value, dtype):
-            return add("full", kinds=dtype[0].replace("f", "x"), shape=[1], value=value, dtype=np.dtype(dtype))
+            return add(
+                "full", kinds=dtype[0].replace("f", "x"), shape=[1], value=value, dtype=np.dtype(dtype)
+            )
 
         match op:
             case "number":
@@ -160,12 +164,16 @@ class _PirWriter:
                 return args[0]
             case "stack" | "concat":
                 return add("array_to_tensor", *args, kinds="xi", axis=0, use_stack=op == "stack")
-        return add({"list": "create_array", "read": "array_read", "length": "array_length"}.get(op, op), *args)
+        return add(
+            {"list": "create_array", "read": "array_read", "length": "array_length"}.get(op, op), *args
+        )
 
 
 def _pir_attribute(value):
     tags = {bool: "0.a_bool", int: "0.a_i32", float: "0.a_f64", list: "1.a_intarray"}
-    return {"#": tags[type(value)], "D": value} if type(value) in tags else {"#": "1.a_dtype", "D": value.name}
+    return (
+        {"#": tags[type(value)], "D": value} if type(value) in tags else {"#": "1.a_dtype", "D": value.name}
+    )
 
 
 def save_legacy(path, statements, outputs):
@@ -218,7 +226,9 @@ class _LegacyWriter:
 
     def _if(self, flag, then, otherwise):
         targets = dict.fromkeys(s.target for s in _lets(then + otherwise))
-        choices = {x: (self._fresh("x"), self._fresh("x")) for x in targets if x[0] == "x" and x in self.names}
+        choices = {
+            x: (self._fresh("x"), self._fresh("x")) for x in targets if x[0] == "x" and x in self.names
+        }
         negated, mask = self._fresh("b"), self._fresh("i")
 
         def conditional(condition, arm, side):
@@ -239,7 +249,9 @@ class _LegacyWriter:
 
     def _let(self, target, op, *args):
         def saved(op_type, slots="X", **attrs):
-            return files.legacy_op(op_type, dict(zip(slots.split(), args, strict=False)), {"Out": target}, **attrs)
+            return files.legacy_op(
+                op_type, dict(zip(slots.split(), args, strict=False)), {"Out": target}, **attrs
+            )
 
         match op:
             case "number":
@@ -260,5 +272,10 @@ class _LegacyWriter:
                 return saved("tensor_array_to_tensor", axis=0, use_stack=op == "stack")
             case "read":
                 return saved("read_from_array", "X I")
-        renamed = {"copy": "assign", "length": "lod_array_length", "add": "elementwise_add", "remainder": "elementwise_mod"}
+        renamed = {
+            "copy": "assign",
+            "length": "lod_array_length",
+            "add": "elementwise_add",
+            "remainder": "elementwise_mod",
+        }
         return saved(renamed.get(op, op), "X Y")

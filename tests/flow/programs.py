@@ -45,7 +45,9 @@ def chained(count):
     statements = [let("x_sum", "copy", "x")]
     for number in range(count):
         items, counter = f"l{number}", f"i_trip{number}"
-        branch = if_less("i_one", counter, [let("x_sum", "shrink", "x_sum")], [let("x_sum", "add", "x_sum", "x")])
+        branch = if_less(
+            "i_one", counter, [let("x_sum", "shrink", "x_sum")], [let("x_sum", "add", "x_sum", "x")]
+        )
         statements += [let(items, "list"), *append(items, "x")]
         statements += repeat("i", [*branch, *append(items, "x_sum")], counter)
         statements += [let("x_sum", "read", items, "i")]
@@ -141,6 +143,12 @@ class RandomProgram:
             trip.append(let(items, "write", items, "xa", index))
         else:
             before = [let(index, "copy", limit), let(items, "write", items, "xa", index)]
-            trip = [*self._block(depth), let(index, "step", index, -1), let(items, "write", items, "xb", index)]
-        after = self._pick(let("la", "copy", items), let("xg", "concat", items), let("xb", "read", items, limit))
+            trip = [
+                *self._block(depth),
+                let(index, "step", index, -1),
+                let(items, "write", items, "xb", index),
+            ]
+        after = self._pick(
+            let("la", "copy", items), let("xg", "concat", items), let("xb", "read", items, limit)
+        )
         return [setting, let(items, "list"), *before, *repeat(limit, trip, counter), after]

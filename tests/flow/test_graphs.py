@@ -23,7 +23,11 @@ def graph_of(request, tmp_path):
 
 def test_a_branch_is_one_if(graph_of):
     then = [SHRINK, let("xb", "copy", "xa"), let("xc", "shrink", "x")]
-    graph = graph_of([let("xb", "copy", "x"), let("xc", "copy", "x"), *if_less("i", "i_one", then, [SHRINK] * 2)], "xa", "xb")
+    graph = graph_of(
+        [let("xb", "copy", "x"), let("xc", "copy", "x"), *if_less("i", "i_one", then, [SHRINK] * 2)],
+        "xa",
+        "xb",
+    )
     (branch,) = nodes(graph, "If")
     assert len(branch.output) == 2
 
@@ -69,7 +73,11 @@ def test_a_list_of_states_that_is_read_one_step_back_is_scanned(graph_of):
 
 
 def test_a_list_of_fixed_length_needs_no_sequence(graph_of):
-    trip = [let("xa", "read", "l", "i_one"), let("xa", "join", "xa", "x"), let("l", "write", "l", "xa", "i_one")]
+    trip = [
+        let("xa", "read", "l", "i_one"),
+        let("xa", "join", "xa", "x"),
+        let("l", "write", "l", "xa", "i_one"),
+    ]
     statements = [*append("l", "x"), *append("l", "x"), *repeat("i", if_less("i_one", "i", trip))]
     assert not nodes(graph_of([*statements, let("x_all", "concat", "l")], "x_all"), "Sequence")
 

@@ -65,7 +65,12 @@ def test_a_selection_among_three(g, index):
 
 
 def test_whole_models_get_the_same_outputs_by_name():
-    logits, cache, other_logits, extra = tensor("batch", 1, 9), tensor("batch", 8), tensor("batch", 5, 9), tensor(2, 3, dtype=INT64)
+    logits, cache, other_logits, extra = (
+        tensor("batch", 1, 9),
+        tensor("batch", 8),
+        tensor("batch", 5, 9),
+        tensor(2, 3, dtype=INT64),
+    )
     first, second = Graph(outputs=[logits, cache]), Graph(outputs=[extra, other_logits])
     results = unify_outputs(first, ["logits", "cache"], second, ["extra", "logits"])
     assert list(results) == ["logits", "cache", "extra"]

@@ -4,7 +4,7 @@ import paddle
 from paddle.static import nn as control
 from paddle.tensor import array_length, array_read, array_write, create_array
 
-from tests.harness import N, array, case, floats, ints, table
+from tests.harness import N, array, case, floats, ints, is_legacy, table
 
 
 def index(number):
@@ -83,7 +83,8 @@ def collected(x, item):
 
 
 def joined(items, axis, use_stack=False):
-    return paddle.tensor.manipulation.tensor_array_to_tensor(items, axis, use_stack)
+    outputs = paddle.tensor.manipulation.tensor_array_to_tensor(items, axis, use_stack)
+    return outputs[:1] if is_legacy() else outputs  # Paddle 2 cannot return the items' sizes
 
 
 def scaled(x):
