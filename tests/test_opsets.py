@@ -168,6 +168,12 @@ NATIVE = {
         )
     },
     "scatter_nothing": (op("ScatterND", reduction="add"), CUBE, ints(0, 1), floats(0, 3, 4)),
+    "scatter_into_nothing": (
+        op("ScatterElements", axis=1, reduction="add"),
+        floats(0, 4),
+        ints(0, 2),
+        floats(0, 2),
+    ),
     "scatter_to_one_place": (op("ScatterND", reduction="add"), ints(3), np.zeros((17, 1), "int64"), ints(17)),
     **{
         f"{name}_{dtype}": (

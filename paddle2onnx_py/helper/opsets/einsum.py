@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.helper.equations import axis_labels
 from paddle2onnx_py.helper.opsets.rules import (
     below,
     decomposes,
@@ -18,21 +19,16 @@ class Term(NamedTuple):
 @decomposes("Einsum", below(12))
 def einsum(g: Helper, *operands: Value, equation: str) -> Value:
     left, arrow, right = equation.replace(" ", "").partition("->")
-    terms = [Term(x, _labels(text, x.rank)) for x, text in zip(operands, left.split(","), strict=True)]
+    terms = [Term(x, axis_labels(text, x.rank)) for x, text in zip(operands, left.split(","), strict=True)]
     if not arrow:
         right = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
     broadcast = max(sum(not label.isalpha() for label in term.labels) for term in terms)
-    wanted = _labels(right, sum(map(str.isalpha, right)) + broadcast)
+    wanted = axis_labels(right, sum(map(str.isalpha, right)) + broadcast)
     result, *rest = (_without_repeats(g, term) for term in terms)
     for i, term in enumerate(rest):
         later = {*wanted, *(label for other in rest[i + 1 :] for label in other.labels)}
         result = _contract(g, result, term, later)
     return _arranged(g, _summed(g, result, set(wanted)), wanted)
-
-
-def _labels(text: str, rank: int) -> list[str]:
-    head, ellipsis, tail = text.partition("...")
-    return [*head, *map(str, range(len(head + tail) - rank if ellipsis else 0, 0)), *tail]
 
 
 def _arranged(g: Helper, term: Term, labels: list[str]) -> Value:

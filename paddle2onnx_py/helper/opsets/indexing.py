@@ -69,10 +69,10 @@ def reduce_by_sorting(
     else:
         parts = [_coordinate(g, indices, i) for i in range(x.rank)]
         parts[axis] = g.cast(indices, INT64)
-    rows = g.Mod(parts[0], g.scalar(g.dim(x, 0)))
-    for i, part in enumerate(parts[1:], 1):
+    rows = g.constant(0)
+    for i, part in enumerate(parts):
         size = g.scalar(g.dim(x, i))
-        rows = rows * size + g.Mod(part, size)
+        rows = rows * size + g.Mod(part, g.Max(size, 1))  # ONNX Runtime rejects even an unused divisor of 0
     table, updates = g.Flatten(x, axis=len(parts)), g.Flatten(updates, axis=rows.rank)
     rows, totals = _totals_by_key(g, g.flatten(rows), updates, _COMBINERS[reduction])
     totals = g.emit(_COMBINERS[reduction], g.Gather(table, rows), totals)
