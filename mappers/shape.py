@@ -44,14 +44,24 @@ def flatten(g: Helper, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -> 
 
 
 @mapper("squeeze")
-def squeeze(g: Helper, x: Value, axis: list[int]) -> Value:
+def squeeze(g: Helper, x: Value, axis: list[int], *, returned: Sequence[int] = ()) -> Value:
+    """Paddle passes over an axis whose size is not 1, so a dynamic one leaves the rank open.
+
+    That is followed for a result that the model only returns. One that it computes with needs a rank,
+    and gets the one that the saver assumed: the converted model then fails on any other size than 1.
+    """
     if x.shape is None:
         return g.Squeeze(x, axis or None)
-    if not axis and not all(isinstance(extent, int) for extent in x.shape):
-        return g.Squeeze(x)
     chosen = {g.axis(x, each) for each in axis} or range(x.rank)
-    # Paddle passes over an axis whose size is not 1. Like its saver, take a dynamic one to be 1.
-    return g.Squeeze(x, [i for i, n in enumerate(x.shape) if i in chosen and (n == 1 or isinstance(n, str))])
+    dynamic = [i for i, extent in enumerate(x.shape) if i in chosen and isinstance(extent, str)]
+    if dynamic and not axis:
+        return g.Squeeze(x)
+    if dynamic and returned:
+        is_dropped = g.And(g.Equal(g.dims(x), 1), [i in chosen for i in range(x.rank)])
+        return g.Reshape(x, g.Compress(g.dims(x), g.Not(is_dropped), axis=0), allowzero=1)
+    return g.Squeeze(
+        x, [i for i, extent in enumerate(x.shape) if i in dynamic or (i in chosen and extent == 1)]
+    )
 
 
 @mapper("unsqueeze")
