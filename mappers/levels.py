@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paddle2onnx_py.dtypes import FLOAT32, INT8, Array, DType
+from paddle2onnx_py.dtypes import FLOAT32, INT8, Array
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.weights import ComputedWeight
@@ -19,10 +19,8 @@ _JUST_UNDER_ONE = 1 - 2.0**-23
 _LOWER_BOUNDS = {"HardSigmoid": 0.0, "HardSwish": -0.375, "Relu": 0.0, "Sigmoid": 0.0, "Softmax": 0.0}
 
 
-def computed(g: Helper, dtype: DType, like: Value | tuple[int, ...], compute: Callable[[], Array]) -> Value:
-    """A constant that is worked out when it is written."""
-    shape = tuple(map(int, like.dims)) if isinstance(like, Value) else like
-    return g.constant(ComputedWeight(dtype, shape, compute))
+def _lazy_levels(g: Helper, like: Value, compute: Callable[[], Array]) -> Value:
+    return g.constant(ComputedWeight(INT8, tuple(map(int, like.dims)), compute))
 
 
 def int8_levels(g: Helper, x: Value) -> Value | None:
@@ -32,7 +30,7 @@ def int8_levels(g: Helper, x: Value) -> Value | None:
     if x.node and x.node.op_type == "Cast" and (source := x.node.inputs[0]) and source.dtype == INT8:
         return source
     if x.is_constant and np.array_equal(array := x.array(), np.clip(np.rint(array), -128, 127)):
-        return computed(g, INT8, x, x.array)
+        return _lazy_levels(g, x, x.array)
     return None
 
 
@@ -50,7 +48,7 @@ class Grid:
         if x.dtype != FLOAT32 or self.top > 127 or not self.scale.is_constant:
             return self._quantize_by_arithmetic(g, x)
         if x.is_constant:
-            return g.cast(computed(g, INT8, x, lambda: self._quantize_array(x.array())), FLOAT32)
+            return g.cast(_lazy_levels(g, x, lambda: self._quantize_array(x.array())), FLOAT32)
         if self.axis is not None or (scale := self.scale.array().item()) <= _TINY:
             return self._quantize_by_arithmetic(g, x)
         if self.top < 127:
@@ -61,7 +59,8 @@ class Grid:
 
     def dequantize(self, g: Helper, x: Value) -> Value:
         if self.scale.dtype == FLOAT32 and self.scale.is_constant and (levels := int8_levels(g, x)):
-            return g.DequantizeLinear(levels, *self._parameters(g, levels), axis=self.axis)
+            real = g.DequantizeLinear(levels, *self._parameters(g, levels), axis=self.axis)
+            return g.Sum(real) if _may_overflow_matmul(levels) else real
         return g.cast(x, self.scale.dtype) * self._aligned(g, x) / self.top
 
     def _parameters(self, g: Helper, levels: Value | None = None) -> tuple[Value, Value]:
@@ -106,6 +105,14 @@ def largest_magnitude(g: Helper, x: Value, axis: int | None) -> Value:
         return g.constant(_peaks(x.array(), axis).reshape(-1))
     others = [other for other in range(x.rank) if other != axis]
     return g.flatten(g.ReduceMax(g.Abs(x), others, keepdims=0) if others else g.Abs(x))
+
+
+def _may_overflow_matmul(levels: Value) -> bool:
+    """On x86 without VNNI, ONNX Runtime's integer MatMul adds pairs of products in 16 bits, and saturates.
+
+    A Sum of one operand changes nothing, but keeps it from choosing that kernel.
+    """
+    return levels.is_constant and levels.rank == 2 and np.abs(levels.array(), dtype="int16").max() > 64
 
 
 def _peaks(x: Array, axis: int | None) -> Array:

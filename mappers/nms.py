@@ -113,7 +113,7 @@ def _foreground(g: Helper, scores: Value, background: int) -> Value:
 
 
 def _best_of_each_class(g: Helper, scores: Value, limit: int, threshold: float) -> Value:
-    """Strike out all but `limit` scores of each class. Sorting is slow, so only crowded classes are sorted."""
+    """Strike out all but `limit` scores of each class. Only crowded classes pay for a sort."""
     size = scores.dims[2]
     if limit < 0 or (isinstance(size, int) and size <= limit):
         return scores
