@@ -63,32 +63,72 @@ SUPPRESSION = [
     case("nms", lambda b: ops.nms(b, 0.2), boxes(BOXES), legacy=True),
     case("nms_inverted", lambda b: ops.nms(b, 0.0), boxes(BOXES, low=-5, high=8)),
     case("multiclass", multiclass(), *SHARED),
-    case("multiclass_limits", multiclass(nms_top_k=19, keep_top_k=30, background_label=2), *SHARED, legacy=True),
+    case(
+        "multiclass_limits", multiclass(nms_top_k=19, keep_top_k=30, background_label=2), *SHARED, legacy=True
+    ),
     case("multiclass_few_candidates", multiclass(nms_top_k=3, keep_top_k=100), *SHARED),
     case("multiclass_one_image", multiclass(nms_top_k=9, keep_top_k=7, normalized=False), *ONE_IMAGE),
-    case("multiclass_ties", multiclass(nms_top_k=12, keep_top_k=15), SHARED[0], ints(N, 4, BOXES, high=3, dtype=F32)),
-    case("multiclass_adaptive", multiclass(nms_threshold=0.9, nms_eta=0.8, keep_top_k=50), boxes(N, BOXES, reach=4), SHARED[1]),
+    case(
+        "multiclass_ties",
+        multiclass(nms_top_k=12, keep_top_k=15),
+        SHARED[0],
+        ints(N, 4, BOXES, high=3, dtype=F32),
+    ),
+    case(
+        "multiclass_adaptive",
+        multiclass(nms_threshold=0.9, nms_eta=0.8, keep_top_k=50),
+        boxes(N, BOXES, reach=4),
+        SHARED[1],
+    ),
     case("multiclass_no_overlap_allowed", multiclass(nms_threshold=0.0, normalized=False), *SHARED),
     case("multiclass_degenerate", multiclass(keep_top_k=60), *DEGENERATE),
-    case("multiclass_tiny_pixel_boxes", multiclass(normalized=False), boxes(N, BOXES, reach=2, low=0, high=0.5), SHARED[1]),
+    case(
+        "multiclass_tiny_pixel_boxes",
+        multiclass(normalized=False),
+        boxes(N, BOXES, reach=2, low=0, high=0.5),
+        SHARED[1],
+    ),
     case("multiclass_nothing_found", multiclass(score_threshold=2.0, nms_top_k=5, keep_top_k=5), *SHARED),
-    case("multiclass_adaptive_nothing_found", multiclass(score_threshold=2.0, nms_threshold=0.9, nms_eta=0.5), *SHARED),
+    case(
+        "multiclass_adaptive_nothing_found",
+        multiclass(score_threshold=2.0, nms_threshold=0.9, nms_eta=0.5),
+        *SHARED,
+    ),
     case("multiclass_some_images_empty", multiclass(score_threshold=0.995, keep_top_k=1), *SHARED),
-    case("multiclass_float64", multiclass(keep_top_k=9), boxes(N, 9, dtype="float64"), scores(N, 2, 9, dtype="float64")),
+    case(
+        "multiclass_float64",
+        multiclass(keep_top_k=9),
+        boxes(N, 9, dtype="float64"),
+        scores(N, 2, 9, dtype="float64"),
+    ),
     case("multiclass_regions", multiclass(), *PER_CLASS),
-    case("multiclass_regions_limits", multiclass(nms_top_k=8, keep_top_k=9, background_label=0), *PER_CLASS, legacy=True),
-    case("multiclass_regions_degenerate", multiclass(), boxes(BOXES, 3, reach=4, low=-1, high=3, whole=True), *PER_CLASS[1:]),
+    case(
+        "multiclass_regions_limits",
+        multiclass(nms_top_k=8, keep_top_k=9, background_label=0),
+        *PER_CLASS,
+        legacy=True,
+    ),
+    case(
+        "multiclass_regions_degenerate",
+        multiclass(),
+        boxes(BOXES, 3, reach=4, low=-1, high=3, whole=True),
+        *PER_CLASS[1:],
+    ),
     case("multiclass_polygons", multiclass(), floats(1, 5, 8), scores(1, 2, 5), refused="8 coordinates"),
     case("first_multiclass", first_multiclass(keep_top_k=9), *SHARED, legacy_only=True),
     case("first_multiclass_nothing_found", first_multiclass(score_threshold=2.0), *SHARED, legacy_only=True),
     case("first_multiclass_fed_lod", first_multiclass(), *PER_CLASS[:2], legacy_only=True, refused="LoD"),
     case("matrix", matrix(), *SHARED, legacy=True),
-    case("matrix_gaussian", matrix(top_k=9, keep=12, use_gaussian=True, background_label=-1, normalized=False), *SHARED),
+    case(
+        "matrix_gaussian",
+        matrix(top_k=9, keep=12, use_gaussian=True, background_label=-1, normalized=False),
+        *SHARED,
+    ),
     case("matrix_degenerate", matrix(use_gaussian=True), *DEGENERATE),
     case("matrix_duplicates", matrix(), boxes(N, BOXES, reach=1, low=2, high=3, whole=True), SHARED[1]),
     case("matrix_one_image", matrix(keep=5), *ONE_IMAGE),
     case("matrix_nothing_found", matrix(threshold=2.0, keep=5), *SHARED),
-]  # fmt: skip
+]
 
 
 def yolo(**options):
@@ -127,19 +167,58 @@ MAPS = floats(1, 1, H, W), floats(1, 1, Axis(40, 50), 47)
 SIZES = ints(N, 2, low=40, high=90, dtype=I32)
 
 GEOMETRY = [
-    case("prior_box", lambda x, i: ops.prior_box(x, i, [4.0, 8.0], [9.0, 12.0], [2.0, 1.0, 0.5], flip=True), *MAPS, legacy=True),
-    case("prior_box_ordered", lambda x, i: ops.prior_box(x, i, [4.0], [9.0], [3.0], clip=True, steps=[6.0, 5.0], min_max_aspect_ratios_order=True), *MAPS),
+    case(
+        "prior_box",
+        lambda x, i: ops.prior_box(x, i, [4.0, 8.0], [9.0, 12.0], [2.0, 1.0, 0.5], flip=True),
+        *MAPS,
+        legacy=True,
+    ),
+    case(
+        "prior_box_ordered",
+        lambda x, i: ops.prior_box(
+            x, i, [4.0], [9.0], [3.0], clip=True, steps=[6.0, 5.0], min_max_aspect_ratios_order=True
+        ),
+        *MAPS,
+    ),
     case("density_prior_box", density(clip=False), *MAPS, legacy_only=True),
-    case("density_prior_box_flat", density(clip=True, flatten_to_2d=True, step_w=7.0, step_h=8.0), *MAPS, legacy_only=True),
+    case(
+        "density_prior_box_flat",
+        density(clip=True, flatten_to_2d=True, step_w=7.0, step_h=8.0),
+        *MAPS,
+        legacy_only=True,
+    ),
     case("anchor_generator", anchors, MAPS[0], legacy_only=True),
     case("yolo_box", yolo(), floats(N, 16, H, W), SIZES, legacy=True),
-    case("yolo_box_iou_aware", yolo(clip_bbox=False, scale_x_y=1.2, iou_aware=True, iou_aware_factor=0.3), floats(N, 18, 3, W), SIZES),
-    case("encode", lambda p, v, t: ops.box_coder(p, v, t, box_normalized=False), boxes(5), floats(5, 4, low=0.1), boxes(N)),
-    case("decode", lambda p, t: ops.box_coder(p, VARIANCE, t, "decode_center_size"), boxes(5), floats(N, 5, 4), legacy=True),
-    case("decode_rows", lambda p, v, t: ops.box_coder(p, v, t, "decode_center_size", False, 1), boxes(N), scores(N, 4), floats(N, 5, 4)),
+    case(
+        "yolo_box_iou_aware",
+        yolo(clip_bbox=False, scale_x_y=1.2, iou_aware=True, iou_aware_factor=0.3),
+        floats(N, 18, 3, W),
+        SIZES,
+    ),
+    case(
+        "encode",
+        lambda p, v, t: ops.box_coder(p, v, t, box_normalized=False),
+        boxes(5),
+        floats(5, 4, low=0.1),
+        boxes(N),
+    ),
+    case(
+        "decode",
+        lambda p, t: ops.box_coder(p, VARIANCE, t, "decode_center_size"),
+        boxes(5),
+        floats(N, 5, 4),
+        legacy=True,
+    ),
+    case(
+        "decode_rows",
+        lambda p, v, t: ops.box_coder(p, v, t, "decode_center_size", False, 1),
+        boxes(N),
+        scores(N, 4),
+        floats(N, 5, 4),
+    ),
     case("iou_similarity", similarity(True), boxes(BOXES, low=-3), boxes(5), legacy_only=True),
     case("iou_similarity_pixels", similarity(False), boxes(BOXES), boxes(5), legacy_only=True),
-]  # fmt: skip
+]
 
 
 def proposals(pre=30, post=8, threshold=0.4, min_size=3.0, **options):
@@ -200,24 +279,74 @@ PROPOSALS = [
     case("proposals_unsuppressed", proposals(pre=100, threshold=0.0), *RPN),
     case("proposals_some_images_empty", proposals(min_size=17.0), *RPN),
     case("distribute", distribute(False), boxes(BOXES, low=-2, high=30), EVERY_IMAGE, legacy=True),
-    case("distribute_on_the_bounds", distribute(True), array([[0, 0, 7.0, 7], [1, 1, 32, 32], [0, 0, 15, 15]]), array([2, 1], dtype=I32)),
+    case(
+        "distribute_on_the_bounds",
+        distribute(True),
+        array([[0, 0, 7.0, 7], [1, 1, 32, 32], [0, 0, 15, 15]]),
+        array([2, 1], dtype=I32),
+    ),
     case("collect", collect, *[boxes(BOXES)] * 2, *[scores(BOXES, 1)] * 2, EVERY_IMAGE, legacy_only=True),
-    case("two_stage_detector", two_stage_detector, floats(N, 10, H, W), scores(N, 4, H, W), floats(N, 16, H, W), IM_INFO, legacy_only=True, tolerance=1e-4),
-    case("roi_align", lambda x, b, n: ops.roi_align(x, b, n, (2, 3), 0.5), FEATURES, REGIONS, COUNTS, legacy=True),
-    case("roi_align_unaligned", lambda x, b, n: ops.roi_align(x, b, n, 2, 0.4, 3, False), FEATURES, REGIONS, COUNTS),
-    case("roi_align_no_regions", lambda x, b, n: ops.roi_align(x, b, n, 2), floats(2, 2, 5, 5), boxes(Axis(3, 0)), array([1, 2], [0, 0], dtype=I32)),
-    case("roi_pool", lambda x, b, n: ops.roi_pool(x, b, n, (3, 2), 0.5), FEATURES, boxes(BOXES, low=-2, whole=True), COUNTS, legacy=True),
-    case("psroi_pool", lambda x, b, n: ops.psroi_pool(x, b, n, 2, 0.4), FEATURES, boxes(BOXES, low=-2), COUNTS),
-]  # fmt: skip
+    case(
+        "two_stage_detector",
+        two_stage_detector,
+        floats(N, 10, H, W),
+        scores(N, 4, H, W),
+        floats(N, 16, H, W),
+        IM_INFO,
+        legacy_only=True,
+        tolerance=1e-4,
+    ),
+    case(
+        "roi_align",
+        lambda x, b, n: ops.roi_align(x, b, n, (2, 3), 0.5),
+        FEATURES,
+        REGIONS,
+        COUNTS,
+        legacy=True,
+    ),
+    case(
+        "roi_align_unaligned",
+        lambda x, b, n: ops.roi_align(x, b, n, 2, 0.4, 3, False),
+        FEATURES,
+        REGIONS,
+        COUNTS,
+    ),
+    case(
+        "roi_align_no_regions",
+        lambda x, b, n: ops.roi_align(x, b, n, 2),
+        floats(2, 2, 5, 5),
+        boxes(Axis(3, 0)),
+        array([1, 2], [0, 0], dtype=I32),
+    ),
+    case(
+        "roi_pool",
+        lambda x, b, n: ops.roi_pool(x, b, n, (3, 2), 0.5),
+        FEATURES,
+        boxes(BOXES, low=-2, whole=True),
+        COUNTS,
+        legacy=True,
+    ),
+    case(
+        "psroi_pool", lambda x, b, n: ops.psroi_pool(x, b, n, 2, 0.4), FEATURES, boxes(BOXES, low=-2), COUNTS
+    ),
+]
 
 DEFORMABLE = [
-    case("deformable_v1", lambda: ops.DeformConv2D(4, 3, (3, 1), padding=(1, 0)), floats(N, 4, H, W), floats(N, 6, H, W), legacy=True),
+    case(
+        "deformable_v1",
+        lambda: ops.DeformConv2D(4, 3, (3, 1), padding=(1, 0)),
+        floats(N, 4, H, W),
+        floats(N, 6, H, W),
+        legacy=True,
+    ),
     case(
         "deformable_groups",
         lambda: ops.DeformConv2D(12, 6, (2, 3), (2, 1), (1, 2), (1, 2), deformable_groups=3, groups=2),
-        floats(N, 12, 7, 6), floats(N, 36, 4, 6), scores(N, 18, 4, 6),
+        floats(N, 12, 7, 6),
+        floats(N, 36, 4, 6),
+        scores(N, 18, 4, 6),
         legacy=True,
     ),
-]  # fmt: skip
+]
 
 test_cases = table(SUPPRESSION + GEOMETRY + PROPOSALS + DEFORMABLE)

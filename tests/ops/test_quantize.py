@@ -106,22 +106,51 @@ CASES = [
     case("sixteen_bits", lambda x: [simulated(x, 32767.0, 16, round_type) for round_type in (0, 1)], TIES),
     case("zero_scale", lambda x: simulated(x, 0.0), TIES),
     case("after_relu", lambda x: simulated(paddle.nn.functional.relu(x), 1.3), IMAGES),
-    legacy("weight_ties", lambda x: x + stored("fake_quantize_range_abs_max", weight([-200, -2.5, 0.5, 1.5]), number(127.0)), floats(4)),
+    legacy(
+        "weight_ties",
+        lambda x: x + stored("fake_quantize_range_abs_max", weight([-200, -2.5, 0.5, 1.5]), number(127.0)),
+        floats(4),
+    ),
     case("own_scale", lambda x: paddle._C_ops.fake_quantize_dequantize_abs_max(x, 8, 1), IMAGES),
     legacy("own_scale_levels", lambda x: measured("fake_quantize_abs_max", x, bit_length=6), IMAGES),
-    legacy("own_channel_scales", lambda x: measured("fake_channel_wise_quantize_dequantize_abs_max", x, quant_axis=1), IMAGES),
-    legacy("leftover_channel_scales", lambda x: measured("fake_channel_wise_quantize_abs_max", x), IMAGES, refused="test mode"),
+    legacy(
+        "own_channel_scales",
+        lambda x: measured("fake_channel_wise_quantize_dequantize_abs_max", x, quant_axis=1),
+        IMAGES,
+    ),
+    legacy(
+        "leftover_channel_scales",
+        lambda x: measured("fake_channel_wise_quantize_abs_max", x),
+        IMAGES,
+        refused="test mode",
+    ),
     legacy("linear_pair", lambda x: pair(x, number(127.0)), TIES),
     legacy("linear_levels", lambda x: linear("quantize_linear", x, number(127.0), round_type=1), TIES),
     legacy("linear_channels", lambda x: pair(x, weight([0.5, 1, 3]), quant_axis=1), IMAGES),
     legacy("linear_observer", lambda x: pair(x, number(0.1), only_observer=True), IMAGES),
-    legacy("fractional_levels", lambda x: x + linear("dequantize_linear", weight([0.5, 200]), number(3.0)), floats(2)),
+    legacy(
+        "fractional_levels",
+        lambda x: x + linear("dequantize_linear", weight([0.5, 200]), number(3.0)),
+        floats(2),
+    ),
     legacy("observer", lambda x: measured("moving_average_abs_max_scale", x, is_test=True)[0] * 2, IMAGES),
     legacy("trained_conv", trained_conv, IMAGES, inspect=has_int8_weights),
     legacy("exported_matmul", exported_matmul, floats(N, 64), inspect=has_int8_weights),
     legacy("frozen_conv", frozen_conv, IMAGES, inspect=has_int8_weights),
     legacy("frozen_matmul", frozen_matmul, floats(N, 64), inspect=has_int8_weights),
-    legacy("dequantize_channels", lambda x: legacy_op("fake_channel_wise_dequantize_max_abs", {"X": x, "Scales": [weight([1, 2, 3])]}, quant_axis=1), IMAGES),
-    legacy("dequantize_int8", lambda x: legacy_op("dequantize_abs_max", {"X": x.astype("int8"), "Scale": number(3.0)}, {"Out": F32}, max_range=127.0), floats(5, low=-99, high=99)),
-]  # fmt: skip
+    legacy(
+        "dequantize_channels",
+        lambda x: legacy_op(
+            "fake_channel_wise_dequantize_max_abs", {"X": x, "Scales": [weight([1, 2, 3])]}, quant_axis=1
+        ),
+        IMAGES,
+    ),
+    legacy(
+        "dequantize_int8",
+        lambda x: legacy_op(
+            "dequantize_abs_max", {"X": x.astype("int8"), "Scale": number(3.0)}, {"Out": F32}, max_range=127.0
+        ),
+        floats(5, low=-99, high=99),
+    ),
+]
 test_cases = table(CASES)

@@ -10,6 +10,7 @@ from paddle2onnx_py.helper.opsets import (  # noqa: F401  (they register their r
     quantization,
     randomness,
     reductions,
+    regions,
     resize,
     sampling,
     shapes,
