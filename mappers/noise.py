@@ -68,10 +68,12 @@ def truncated_gaussian_random(
     mean: float = 0.0,
     std: float = 1.0,
     seed: int = 0,
-    a: float = -2.0,
-    b: float = 2.0,
+    a: float | None = None,
+    b: float | None = None,
     dtype: DType = FLOAT32,
 ) -> Value:
+    if a is None or b is None:  # before Paddle 3
+        a, b = mean - 2 * std, mean + 2 * std
     low, high = (math.erf((end - mean) / (std * math.sqrt(2))) for end in (a, b))
     drawn = _draw(g, "RandomUniform", g.vector(shape), seed=seed, low=low, high=high)
     return g.cast(g.Clip(erfinv(g, drawn) * (std * math.sqrt(2)) + mean, a, b), dtype)

@@ -40,12 +40,13 @@ def _bessel(g: Helper, x: Value, order: int, scaled: bool) -> Value:
     """`scaled` divides the function by exp(|x|)."""
     dtype, x = floating(g, x).dtype, _widened(g, x)
     limit, near_count, far_count = _BESSEL_SERIES[x.dtype]
-    near_terms = [1 / (4**k * math.factorial(k) * math.factorial(k + order)) for k in range(near_count)]
+    # In powers of x / limit: ONNX Runtime drops the addition of a float64 that float32 would make 0.
+    near_terms = [(limit / 2) ** (2 * k) / math.factorial(k) / math.factorial(k + order) for k in range(near_count)]
     far_terms = [1 / math.sqrt(2 * math.pi)]
     for k in range(1, far_count):
         far_terms.append(far_terms[-1] * ((2 * k - 1) ** 2 - 4 * order) / (8 * k))
     size = g.Abs(x)
-    near = polynomial(x * x, near_terms)
+    near = polynomial(x * x / limit**2, near_terms)
     far = polynomial(g.Reciprocal(size), far_terms) / g.Sqrt(size)
     if order:
         near, far = near * (x / 2), far * g.Sign(x)

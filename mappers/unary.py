@@ -2,12 +2,13 @@
 
 import math
 
-import ml_dtypes
 import numpy as np
 
 from paddle2onnx_py import Helper, UnsupportedError, Value, mapper
 from paddle2onnx_py.dtypes import BOOL, FLOAT32, DType, is_float
 from paddle2onnx_py.helper import items
+
+from .ties import round_half_away
 
 
 def floating(g: Helper, x: Value) -> Value:
@@ -110,11 +111,7 @@ def round_(g: Helper, x: Value, *, decimals: int = 0, half_away: bool = False) -
         return round_(g, x * 10.0**decimals, half_away=half_away) / 10.0**decimals
     if decimals < 0:
         return round_(g, x / 10.0**-decimals, half_away=half_away) * 10.0**-decimals
-    if not half_away:
-        return g.Round(x)
-    # Adding a full half would carry the number just below 0.5 up to 1.
-    almost_half = 0.5 - float(ml_dtypes.finfo(x.dtype).eps) / 4
-    return g.Sign(x) * g.Floor(g.Abs(x) + almost_half)
+    return round_half_away(g, x) if half_away else g.Round(x)
 
 
 @mapper("clip")

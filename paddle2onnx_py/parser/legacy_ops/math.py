@@ -205,7 +205,7 @@ RULES: dict[str, Rule] = {
     "multinomial": Row("multinomial", "X @num_samples", num_samples=1, replacement=False),
     "randint": Row("randint", _SHAPE, dtype=dtype(3), seed=IGNORED),
     "randperm": Row("randperm", "", dtype=dtype(3), seed=IGNORED),
-    "truncated_gaussian_random": Row("truncated_gaussian_random", "", a=-2.0, b=2.0, dtype=dtype(5)),
+    "truncated_gaussian_random": Row("truncated_gaussian_random", "", dtype=dtype(5)),
     "uniform_random": _UNIFORM,
     "uniform_random_batch_size_like": _like_batch(_UNIFORM),
 }
