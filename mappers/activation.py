@@ -137,8 +137,8 @@ def tanh_shrink(g: Helper, x: Value) -> Value:
 
 
 @mapper("hardshrink")
-def hardshrink(g: Helper, x: Value, *, threshold: float = 0.5) -> Value:
-    return g.Where(g.Less(g.Abs(x), threshold), 0, x)
+def hardshrink(g: Helper, x: Value, *, threshold: float = 0.5, inclusive: bool = False) -> Value:
+    return g.Where(g.emit("LessOrEqual" if inclusive else "Less", g.Abs(x), threshold), 0, x)
 
 
 @mapper("softshrink")

@@ -100,6 +100,11 @@ def randint(g: Helper, shape: Vector, *, low: int, high: int, dtype: DType = INT
     return g.cast(g.Mod(number, count) + low, dtype)
 
 
+@mapper("random")
+def random(g: Helper, x: Value, **bounds: int) -> Value:
+    return randint(g, g.dims(x), low=bounds["from"], high=bounds["to"], dtype=x.dtype)  # `from` is a keyword
+
+
 @mapper("randperm")
 def randperm(g: Helper, *, n: int, dtype: DType = INT64) -> Value:
     return g.cast(g.emit_many("TopK", 2, _unit(g, g.vector([n]), FLOAT64), [n])[1], dtype)

@@ -11,9 +11,9 @@ def paired(g: Helper, x: Value, y: Value, axis: int = -1) -> tuple[Value, Value]
     if x.dtype != y.dtype:
         dtype = _promoted(x, y)
         x, y = g.cast(x, dtype), g.cast(y, dtype)
-    if axis == -1 or x.rank == y.rank:
+    if axis == -1:
         return x, y
-    return (x, _aligned(g, y, x.rank, axis)) if x.rank > y.rank else (_aligned(g, x, y.rank, axis), y)
+    return (x, _aligned(g, y, x.rank, axis)) if x.rank >= y.rank else (_aligned(g, x, y.rank, axis), y)
 
 
 def _aligned(g: Helper, x: Value, rank: int, axis: int) -> Value:

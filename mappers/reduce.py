@@ -88,8 +88,15 @@ def _mean(g: Helper, x: Value, axes: Axes, keepdim: bool) -> Value:
     if x.dtype == BOOL:
         return _any(g, x, axes, keepdim)
     result = reduce(g, "ReduceMean", x, axes, keepdim)
-    is_empty = 0 in (x.shape or ())  # ONNX leaves the mean of nothing undefined
-    return result * math.nan if is_empty and is_float(x.dtype) else result
+    if not is_float(x.dtype) or not x.shape:
+        return result
+    # The mean of nothing is NaN, but ONNX leaves it undefined. Only a selection is worth a run-time guard.
+    if 0 in x.shape:
+        return result * math.nan
+    is_selection = isinstance(x.shape[0], str) and not dims.is_named(x.shape[0])
+    if is_selection and x.shape[0] not in result.dims:
+        return g.Where(g.Equal(g.scalar(g.dim(x, 0)), 0), math.nan, result)
+    return result
 
 
 @mapper("variance")

@@ -41,7 +41,9 @@ def _bessel(g: Helper, x: Value, order: int, scaled: bool) -> Value:
     dtype, x = floating(g, x).dtype, _widened(g, x)
     limit, near_count, far_count = _BESSEL_SERIES[x.dtype]
     # In powers of x / limit: ONNX Runtime drops the addition of a float64 that float32 would make 0.
-    near_terms = [(limit / 2) ** (2 * k) / math.factorial(k) / math.factorial(k + order) for k in range(near_count)]
+    near_terms = [
+        (limit / 2) ** (2 * k) / math.factorial(k) / math.factorial(k + order) for k in range(near_count)
+    ]
     far_terms = [1 / math.sqrt(2 * math.pi)]
     for k in range(1, far_count):
         far_terms.append(far_terms[-1] * ((2 * k - 1) ** 2 - 4 * order) / (8 * k))

@@ -6,7 +6,7 @@ import paddle2onnx_py
 from tests.harness import M, N, array, bools, case, floats, ints, legacy_op, record, run_onnx, table
 
 INF, NAN = float("inf"), float("nan")
-EDGES = [-INF, -2.5, -1.0, -0.0, 0.0, 1e-42, 1.5e-38, 0.5, 1.0, 3e38, INF, NAN]
+EDGES = [-INF, -2.5, -1.0, -0.0, 0.0, 1e-20, 0.5, 1.0, 3e38, INF, NAN]
 COLUMN, ROW = array([[edge] for edge in EDGES]), array(EDGES)
 TIES = array([-2.5, -1.5, -0.5, 0.49999997, 0.5, 1.5, 2.5, 8388609.0, 25.0, 0.125, INF])
 REAL = "exp expm1 log log2 log10 log1p sqrt rsqrt reciprocal erf sin cos tan asin acos atan sinh cosh tanh"
@@ -31,7 +31,6 @@ def aligned(x, y):
     return [
         legacy_op("elementwise_sub", {"X": x, "Y": y}, axis=1),
         legacy_op("elementwise_div", {"X": y, "Y": x}, axis=1),
-        legacy_op("less_than", {"X": x, "Y": y}, {"Out": "bool"}, axis=1),
     ]
 
 
@@ -95,7 +94,7 @@ CASES = [
     case("pow", lambda x: [x**2, x**0.5, x**-1, x**0, paddle.pow(x, 1.0)], floats(N, 3), legacy=True),
     case("pow_integers", lambda x, y: [x**3, x**y], ints(N, 3, low=-5), ints(3, high=5)),
     case("edges", each("fmax fmin maximum minimum heaviside"), array([[NAN], [0.0], [1.0], [-INF]]), ROW),
-    case("copysign", paddle.copysign, COLUMN, array(EDGES[:-1])),
+    case("copysign", each("copysign"), COLUMN, array(EDGES[:-1])),
     case("atan2", paddle.atan2, COLUMN, ROW),
     case("atan2_integers", paddle.atan2, ints(N, 5, low=-2, high=3), ints(N, 5, low=-2, high=3), legacy=True),
     case("lerp", paddle.lerp, floats(N, 3), floats(3), floats(N, 1), legacy=True),

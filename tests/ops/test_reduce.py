@@ -1,8 +1,27 @@
+import json
+
 import numpy as np
 import paddle
+import pytest
 from paddle import _C_ops
 
-from tests.harness import Axis, H, M, N, array, bools, case, floats, ints, legacy_op, table
+import paddle2onnx_py
+from tests.harness import (
+    Axis,
+    H,
+    M,
+    N,
+    array,
+    assert_same,
+    bools,
+    case,
+    floats,
+    ints,
+    legacy_op,
+    record,
+    run_onnx,
+    table,
+)
 
 INF, NAN = float("inf"), float("nan")
 SOMETIMES_EMPTY = Axis(2, 0)
@@ -48,22 +67,21 @@ CASES = [
     case("0d", each(REDUCTIONS + " argmax argmin", -1), floats()),
     case("integers", each("sum max min prod argmax", 1), ints(N, 4, low=-9, dtype="int32"), legacy=True),
     case("sum_dtypes", lambda x, b: [x.sum(dtype="int32"), b.sum(0)], floats(N, 4), bools(N, 2), legacy=True),
-    case("sum_int16", lambda x: _C_ops.sum(x, [0], paddle.int16, False), ints(N, 2, dtype="int16")),
+    case(
+        "sum_int16",
+        lambda x: _C_ops.sum(x.astype("int16"), [0], paddle.int16, False).astype("int32"),
+        ints(N, 2, high=30000),
+    ),
     case("sum_of_nothing", each("sum prod", 0), floats(SOMETIMES_EMPTY, 3)),
     case("mean_of_nothing", each("mean", 1), floats(2, 0)),
+    case("mean_of_selection", lambda x: x[x > 0].mean(), array([1.0, -1.0, 2.0], [-1.0, -2.0])),
     case("mean_all", lambda x: legacy_op("mean", {"X": x}), floats(N, 3), legacy_only=True),
     case("truth", lambda x: [x.all(), x.any(0), x.all(-1, keepdim=True)], bools(N, 2), legacy=True),
     case("truth_of_nothing", each("all any", 0), bools(SOMETIMES_EMPTY, 3)),
     case("logsumexp_large", each("logsumexp", 1), array([[1000.0, 999.0], [-1000.0, -INF]])),
     case("first_of_ties", each("argmax argmin", -1, dtype="int32"), ints(N, 9, high=3), legacy=True),
     case("flat_position", each("argmax argmin", keepdim=True), floats(N, 3), legacy=True),
-    case("run_time_axis", along_given_axis, floats(N, 3, 4), array([1], [-1]), min_opset=18),
-    case(
-        "with_index",
-        lambda x: [_C_ops.max_with_index(x, 1, False, False), _C_ops.min_with_index(x, 0, False, True)],
-        floats(N, 4),
-        expect=lambda x: [x.max(1), x.argmax(1), x.min(), x.argmin()],
-    ),
+    case("run_time_axis", along_given_axis, floats(N, 3, 4), array([1], [-1])),
     case("nansum", lambda x: _C_ops.nansum(x, [1], x.dtype, False), array([[1.0, NAN], [NAN, NAN]])),
     case(
         "spread",
@@ -74,7 +92,7 @@ CASES = [
         ],
         floats(N, 4),
     ),
-    case("reduce_as", paddle.reduce_as, floats(N, 3, 4, 2), floats(Axis(1, 3), 1, 2)),
+    case("reduce_as", lambda x, y: paddle.reduce_as(x, y), floats(N, 3, 4, 2), floats(Axis(1, 3), 1, 2)),
     case("p_norm", lambda x: [paddle.linalg.norm(x, p, 1) for p in ORDERS], floats(N, 4, 2), legacy=True),
     case("vector_norm", lambda x: paddle.linalg.vector_norm(x, 3.0, keepdim=True), floats(N, 4)),
     case(
@@ -102,3 +120,18 @@ CASES = [
     ),
 ]
 test_cases = table(CASES)
+
+
+@pytest.mark.parametrize("name", ["max", "min"])
+def test_extreme_with_index(name, tmp_path):
+    """Without a GPU Paddle cannot save these ops, so they take the place of a saved scan."""
+    row = case(name, each("cummax", 1), array([[1.0, 5.0, 5.0], [7.0, 0.0, 0.0]]))
+    program = record(row, tmp_path).program
+    saved = json.loads(program.read_bytes())
+    (op,) = (op for op in saved["program"]["regions"][0]["blocks"][0]["ops"] if op["#"] == "1.cummax")
+    op.update({"#": f"1.{name}_with_index", "A": [{"N": "dim", "AT": {"#": "0.a_i64", "D": -1}}]})
+    program.write_text(json.dumps(saved))
+    feed = row.feeds()[0]
+    ((values, indices),) = run_onnx(paddle2onnx_py.convert(program).model, feed)
+    assert_same(values, getattr(feed["x0"], name)(1))
+    assert_same(indices, getattr(feed["x0"], f"arg{name}")(1))

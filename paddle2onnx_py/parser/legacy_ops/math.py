@@ -77,6 +77,11 @@ def _round(op: LegacyOp) -> list[Op]:
     return Row("round", decimals=0)(op)
 
 
+def _hard_shrink(op: LegacyOp) -> list[Op]:
+    # Not in PIR: `inclusive`, for the threshold itself becoming 0 too.
+    return Row("hardshrink", threshold=0.5, inclusive=op.version < 3_000_000)(op)
+
+
 def _like_batch(random: Row) -> Rule:
     """A random op whose shape has one axis copied from an input."""
 
@@ -154,7 +159,7 @@ RULES: dict[str, Rule] = {
     **same("elu celu", alpha=1.0),
     "brelu": Row("hardtanh", t_min=0.0, t_max=24.0),
     "gelu": Row("gelu", approximate=False),
-    "hard_shrink": Row("hardshrink", threshold=0.5),
+    "hard_shrink": _hard_shrink,
     "hard_sigmoid": Row("hardsigmoid", slope=0.2, offset=0.5),
     "leaky_relu": Row("leaky_relu", negative_slope=From("alpha", 0.02)),
     "log_softmax": Row("log_softmax", axis=-1),
