@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from paddle2onnx_py import Helper, Value, mapper
@@ -47,7 +46,7 @@ def logcumsumexp(
     def add_logs(a: Value, b: Value) -> Value:
         return g.Max(a, b) + g.Softplus(-g.Abs(a - b))
 
-    lowest = float(ml_dtypes.finfo(x.dtype).min)  # Paddle's stand-in for log(0)
+    lowest = float(np.finfo(x.dtype).min)  # Paddle's stand-in for log(0)
     x = g.Max(g.flatten(x) if flatten else x, lowest)
     return _accumulate(g, add_logs, lowest, x, 0 if flatten else axis, exclusive, reverse)
 

@@ -3,7 +3,7 @@
 import functools
 import math
 
-import ml_dtypes
+import numpy as np
 
 from paddle2onnx_py import Helper, Value, mapper
 from paddle2onnx_py.dtypes import BOOL, FLOAT64, is_float
@@ -154,7 +154,7 @@ def nextafter(g: Helper, x: Value, y: Value) -> Value:
     x, y = paired(g, x, y)
     if not is_float(x.dtype):
         x, y = g.cast(x, FLOAT64), g.cast(y, FLOAT64)
-    limits = ml_dtypes.finfo(x.dtype)
+    limits = np.finfo(x.dtype)
     eps, size, direction = float(limits.eps), g.Abs(x), g.Sign(y - x)
     zoom = g.Where(g.Less(size, 1), g.constant(2 / eps, x.dtype), 1)  # keeps the step from underflowing
     stepped = (x * zoom + direction * (size * zoom * (eps / 2 * (1 + eps)))) / zoom

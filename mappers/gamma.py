@@ -63,7 +63,8 @@ def _polygamma_of_positive(g: Helper, x: Value, n: int) -> Value:
     tail = inverse * (factorial / 2 + inverse * polynomial(inverse * inverse, terms))
     if n == 0:
         return g.Log(x + count) - tail - head
-    return (head + (tail + factorial / n) * g.Pow(inverse, g.constant(n, FLOAT64))) * (-1) ** (n + 1)
+    total = head + (tail + factorial / n) * g.Pow(inverse, g.constant(n, FLOAT64))
+    return total if n % 2 else -total
 
 
 def _cotangent_derivative(n: int) -> list[float]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from paddle2onnx_py import Helper, Value, mapper
-from paddle2onnx_py.dtypes import FLOAT32, FLOAT64, Array
+from paddle2onnx_py.dtypes import FLOAT32, FLOAT64
 
 from .series import polynomial
 from .unary import floating
@@ -72,18 +72,15 @@ def _fitted_ratio(t: Value, power: int, start: float, end: float, degree: int) -
     """erfinv(x) / x for t from start to end, where w = t^power, by Chebyshev interpolation."""
     from statistics import NormalDist  # slow to import, and few models need it
 
-    middle, radius = (start + end) / 2, (end - start) / 2
-
-    def ratio(points: Array) -> Array:
-        w = (points * radius + middle) ** power
-        x = np.sqrt(-np.expm1(-w))
-        beyond = np.exp(-w) / (2 * (1 + x))  # (1 - x) / 2, with no digit lost
-        return np.array([NormalDist().inv_cdf(p) for p in beyond]) / (-math.sqrt(2) * x)
-
     chebyshev = np.polynomial.chebyshev
-    return polynomial(
-        (t - middle) / radius, list(chebyshev.cheb2poly(chebyshev.chebinterpolate(ratio, degree)))
-    )
+    middle, radius = (start + end) / 2, (end - start) / 2
+    points = chebyshev.chebpts1(degree + 1)
+    w = (points * radius + middle) ** power
+    x = np.sqrt(-np.expm1(-w))
+    beyond = np.exp(-w) / (2 * (1 + x))  # (1 - x) / 2, with no digit lost
+    ratios = np.array([NormalDist().inv_cdf(p) for p in beyond]) / (-math.sqrt(2) * x)
+    fit = chebyshev.cheb2poly(chebyshev.chebfit(points, ratios, degree))
+    return polynomial((t - middle) / radius, list(fit))
 
 
 def _widened(g: Helper, x: Value) -> Value:
