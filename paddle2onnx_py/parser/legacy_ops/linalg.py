@@ -60,6 +60,17 @@ def _matrix_rank(op: LegacyOp) -> list[Op]:
     return then(ops, "cast", dtype=declared)
 
 
+def _sigmoid_cross_entropy(op: LegacyOp) -> list[Op]:
+    if "pos_weight" in op.inputs and op.version < 3_000_000:
+        op.attrs["weighs_tail_only"] = True  # not in PIR: Paddle 2 weighs only log(1 + exp(-|x|))
+    return Row(op.type, "X Label pos_weight", normalize=False, ignore_index=-100)(op)
+
+
+def _cross_entropy(op: LegacyOp) -> list[Op]:
+    op.attrs["use_softmax"] = False
+    return Row("cross_entropy_with_softmax", "X Label", "- Y", soft_label=False, ignore_index=-100)(op)
+
+
 RULES: dict[str, Rule] = {
     # Products
     **same("bmm dot kron dist", "X Y"),
@@ -97,6 +108,7 @@ RULES: dict[str, Rule] = {
     # Losses and metrics
     "accuracy": Row("accuracy", "Out Indices Label", "Accuracy Correct Total"),
     "bce_loss": Row("bce_loss", "X Label"),
+    **dict.fromkeys(("cross_entropy", "cross_entropy2"), _cross_entropy),
     "edit_distance": Row("edit_distance", "Hyps Refs HypsLength RefsLength", "SequenceNum Out"),
     "hierarchical_sigmoid": Row(
         "hsigmoid_loss",
@@ -115,9 +127,7 @@ RULES: dict[str, Rule] = {
     "label_smooth": Row("label_smooth", "X PriorDist"),
     "log_loss": Row("log_loss", "Predicted Labels", "Loss"),
     "nll_loss": Row("nll_loss", "X Label Weight", "Out Total_weight"),
-    "sigmoid_cross_entropy_with_logits": Row(
-        "sigmoid_cross_entropy_with_logits", "X Label pos_weight", normalize=False, ignore_index=-100
-    ),
+    "sigmoid_cross_entropy_with_logits": _sigmoid_cross_entropy,
     "softmax_with_cross_entropy": Row(
         "cross_entropy_with_softmax",
         "Logits Label",
@@ -131,6 +141,7 @@ RULES: dict[str, Rule] = {
     "warpctc": Row("warpctc", "Logits Label LogitsLength LabelLength", "Loss WarpCTCGrad"),
     "warprnnt": Row("warprnnt", "input label input_lengths label_lengths", "loss warprnntgrad"),
     # Decoding
+    "crf_decoding": Row("crf_decoding", "Emission Transition Label Length", "ViterbiPath"),
     "gather_tree": Row("gather_tree", "Ids Parents"),
     "viterbi_decode": Row("viterbi_decode", "Input Transition Length", "Scores Path"),
 }
