@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from paddle2onnx_py import Helper, UnsupportedError, Value
+from paddle2onnx_py.complex import Complex
 from paddle2onnx_py.dtypes import FLOAT32
 
 from .tensor_lists import Items, Sequence, TensorList, as_sequence, item_type
@@ -25,6 +26,22 @@ class AsTensor:
 
     def unpack(self, values: Iterator[Value]) -> Any:
         return next(values)
+
+
+@dataclass(frozen=True, slots=True)
+class AsParts:
+    """A complex tensor."""
+
+    count = 2
+
+    def takes(self, g: Helper, x: Any) -> bool:
+        return g.is_undefined(x) or isinstance(x, Complex)
+
+    def pack(self, g: Helper, x: Any) -> list[Value]:
+        return [x.real, x.imag] if isinstance(x, Complex) else [x, x]
+
+    def unpack(self, values: Iterator[Value]) -> Any:
+        return Complex(next(values), next(values))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,20 +76,20 @@ class AsSequence:
         return Sequence(next(values))
 
 
-Packing: TypeAlias = AsTensor | AsItems | AsSequence
+Packing: TypeAlias = AsTensor | AsParts | AsItems | AsSequence
 
 
 def packing_for(g: Helper, *things: Any) -> Packing:
     """The simplest packing that takes them all."""
     lists = [x for x in things if isinstance(x, TensorList)]
-    packing: Packing = AsTensor()
+    packing: Packing = AsParts() if any(isinstance(x, Complex) for x in things) else AsTensor()
     if lists:
         packing = AsItems(len(lists[0].values) if isinstance(lists[0], Items) else 0)
         if not all(packing.takes(g, x) for x in lists):
             packing = sequence_for(g, *lists)
     if not all(packing.takes(g, x) for x in things):
         kinds = " and a ".join(dict.fromkeys(type(x).__name__ for x in things))
-        raise UnsupportedError(f"a {kinds} cannot pass through it as one value")
+        raise UnsupportedError(f"one value is a {kinds} on different paths")
     return packing
 
 

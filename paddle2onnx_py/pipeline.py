@@ -4,7 +4,7 @@ import contextlib
 import gc
 from collections.abc import Iterator
 
-from paddle2onnx_py import axes, dims, passes
+from paddle2onnx_py import axes, passes
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.extensions import extended
 from paddle2onnx_py.graph import Model
@@ -37,9 +37,7 @@ def _build(program: Program, options: Options, opset: int) -> Model:
         passes.optimize(graph)
     lower(graph, opset)
     passes.remove_dead_code(graph)
-    for output, declared in zip(graph.outputs, program.main.results, strict=True):
-        if output.shape is None:  # ONNX wants one rank for a model's output, even if its branches differ
-            output.shape = dims.unknown_shape(len(declared.shape or ()))
+    passes.declare_output_ranks(graph, program.main.results)
     return Model(graph, program.output_names, opset)
 
 

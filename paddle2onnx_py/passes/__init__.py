@@ -2,10 +2,11 @@
 
 from paddle2onnx_py.graph import Graph
 from paddle2onnx_py.passes.dead_code import remove_dead_code
+from paddle2onnx_py.passes.output_ranks import declare_output_ranks
 
 
 def optimize(graph: Graph) -> None:
     remove_dead_code(graph)
 
 
-__all__ = ["optimize", "remove_dead_code"]
+__all__ = ["declare_output_ranks", "optimize", "remove_dead_code"]

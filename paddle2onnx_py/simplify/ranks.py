@@ -2,11 +2,16 @@
 
 from paddle2onnx_py.program import Block, Op, Var, variables
 
-_ANY_RANK = frozenset({"cast", "scale"})  # what savers put between a value and the model's output
+_ELEMENTWISE = """abs add cast clip divide equal exp greater_than less_than log logical_not maximum minimum
+    multiply pow relu scale sigmoid sqrt subtract tanh"""
+_ANY_RANK = frozenset(_ELEMENTWISE.split())
 
 
 def mark_returned(main: Block) -> None:
-    """Set `returned` on loops and branches: the positions of the outputs that the model only returns."""
+    """Set `returned` on loops and branches: the positions of the outputs that the model only returns.
+
+    On their way they may pass through elementwise ops, which take any rank.
+    """
     _visit(main, set())
 
 
@@ -18,7 +23,8 @@ def _visit(block: Block, computed_with: set[Var]) -> None:
         for nested in op.blocks:
             computed_with.update(_results_computed_with(op, nested, outputs, computed_with))
             _visit(nested, computed_with)
-        if op.type not in _ANY_RANK or not computed_with.isdisjoint(outputs):
+        takes_any_rank = op.type in _ANY_RANK and op.attrs.get("axis", -1) == -1
+        if not takes_any_rank or not computed_with.isdisjoint(outputs):
             computed_with.update(variables(op.inputs))
 
 

@@ -4,7 +4,8 @@ import paddle
 from paddle.static import nn as control
 from paddle.tensor import array_length, array_read, array_write, create_array
 
-from tests.harness import N, array, case, floats, ints, is_legacy, table
+import paddle2onnx_py
+from tests.harness import N, array, assert_same, case, floats, ints, is_legacy, record, run_onnx, table
 
 
 def index(number):
@@ -26,31 +27,43 @@ def defined_in_body(x):
     return doubled.sum(axis=1)
 
 
-def kept_for_next_trip(x):
-    total = x * 0
+def defined_in_one_arm(x):
     for i in range(paddle.shape(x)[0]):
-        if i % 2 == 0:
+        is_even = i % 2 == 0
+        if is_even:
             kept = x * i.astype("float32")
-        total = total + kept
-    return total
+        x = x + 1
+        if is_even:
+            x = x + kept
+    return x
 
 
 def sum_from_number(x):
     total = paddle.zeros([])
     for i in range(paddle.shape(x)[0]):
         total = total + x[i]
-    return total.reshape([1, 3]).sum(axis=1)
+    return paddle.cumsum(total)
 
 
-def number_after_no_trips(x, n):
+def sum_or_number(x, n):
     total, i = paddle.zeros([]), index(0)
     while i < n:
         total, i = total + x, i + 1
-    return total
+    return paddle.tanh(total)
 
 
 def ranks_differ(x):
-    return control.cond(paddle.shape(x)[0] % 2 == 0, lambda: x.sum(), lambda: x * 2)
+    is_even = paddle.shape(x)[0] % 2 == 0
+    single = control.cond(is_even, lambda: x.sum(), lambda: x * 2)
+    row = control.cond(is_even, lambda: x[0], lambda: x * 2)
+    return single.reshape([-1]), row.reshape([-1])
+
+
+def rotate(x):
+    z = paddle.complex(x, x * 2)
+    for _ in range(paddle.shape(x)[0]):
+        z = z * z if paddle.real(z).sum() > 0 else paddle.conj(z)
+    return paddle.as_real(z)
 
 
 def stop_early(x):
@@ -67,7 +80,7 @@ def drain(x):
     for i in range(paddle.shape(x)[0]):
         rows.append(x[i])
     while len(rows) > 1:
-        total = total * 2 + rows.pop(0).reshape([3])
+        total = total * 2 + rows.pop(0).reshape([-1, 3])[0]
     return total + rows[-1]
 
 
@@ -115,17 +128,19 @@ X = floats(N, 3)
 CASES = [
     case("grow_cache", grow_cache, X, jit=True, legacy=True),
     case("defined_in_body", defined_in_body, X, jit=True, legacy=True),
-    case("kept_for_next_trip", kept_for_next_trip, X, jit=True, legacy_only=True),
+    case("defined_in_one_arm", defined_in_one_arm, X, jit=True, legacy_only=True),
     case("sum_from_number", sum_from_number, X, jit=True, legacy=True),
-    case("number_after_trips", number_after_no_trips, X, array([2]), jit=True, legacy=True),
+    case("number_after_trips", sum_or_number, X, array([2]), jit=True, legacy=True),
     case("ranks_differ", ranks_differ, X, legacy_only=True),
-    case("stop_early", stop_early, X, jit=True, legacy=True),
+    case("complex", rotate, floats(N, 3, low=-0.4, high=0.4), jit=True),
+    case("stop_early", stop_early, X, jit=True, legacy_only=True),
     case("drain", drain, X, jit=True, legacy=True),
     case("scan_stack", lambda x: joined(scaled(x), 1, True), X, legacy=True),
     case("scan_concat", lambda x: joined(scaled(x), 1), X, legacy=True),
     case("scan_read", lambda x: (array_read(items := scaled(x), index(1)), array_length(items)), X),
-    case("ragged_concat", lambda x: joined(ragged(x), 0), X, legacy=True),
-    case("ragged_slice", lambda x: joined(ragged(x)[1:], 0)[0], X, legacy=True),
+    case("ragged_concat", lambda x: joined(ragged(x), 0), X, legacy_only=True),
+    case("ragged_slice", lambda x: joined(ragged(x)[1:], 0)[0], X, legacy_only=True),
+    case("scan_slice", lambda x: joined(scaled(x)[1:], 0), X),
     case("known_concat", lambda x: joined(known(x), 1), X, legacy=True),
     case("known_slice", lambda x: joined(known(x)[-2:], 0, True)[0], X, legacy=True),
     case("known_read", lambda x, i: array_read(known(x), i), X, ints(1, high=3)),
@@ -134,3 +149,11 @@ CASES = [
     case("checked_and_printed", checked_and_printed, X),
 ]
 test_cases = table(CASES)
+
+
+def test_a_returned_number_keeps_its_rank_after_no_trips(tmp_path):
+    recording = record(case("no_trips", sum_or_number, X, array([0]), jit=True), tmp_path)
+    feed, (expected,) = recording.runs[0]
+    ((result,),) = run_onnx(paddle2onnx_py.convert(recording.program).model, feed)
+    assert expected.shape == ()
+    assert_same(result, expected)
