@@ -80,7 +80,7 @@ def drain(x):
     for i in range(paddle.shape(x)[0]):
         rows.append(x[i])
     while len(rows) > 1:
-        total = total * 2 + rows.pop(0).reshape([-1, 3])[0]
+        total = total * 2 + rows.pop(0).reshape([-1, 3]).sum(axis=0)
     return total + rows[-1]
 
 
