@@ -1,8 +1,9 @@
 """Ops on tensor lists. Each keeps the list in the simplest form that will do."""
 
 from collections.abc import Callable
+from typing import Any
 
-from paddle2onnx_py import Helper, UnsupportedError, Value, dims, mapper
+from paddle2onnx_py import Helper, UnsupportedError, Value, dims, mapper, registry
 from paddle2onnx_py.dtypes import FLOAT32, INT32
 from paddle2onnx_py.helper import Step
 from paddle2onnx_py.helper.joining import loosened, placeholder
@@ -96,14 +97,27 @@ def array_pop(g: Helper, array: TensorList, *, index: int) -> tuple[TensorList, 
 @mapper("slice_array")
 def slice_array(g: Helper, array: TensorList, starts: Vector, ends: Vector) -> TensorList:
     """As in Python, except that [-1:0] is the last item. Paddle lets no slice be empty."""
-    if isinstance(array, Items) and starts.is_constant and ends.is_constant:
-        start, end = starts.array().item(), ends.array().item()
-        return Items(array.values[start : None if (start, end) == (-1, 0) else end])
+    length = array_length(g, array)
+    ends = g.Where(g.And(g.Equal(starts, -1), g.Equal(ends, 0)), length, ends)
+    return _picked(g, array, g.Slice(g.arange(length), starts, ends))
+
+
+@mapper("strided_slice", on=Items)
+@mapper("strided_slice", on=Rows)
+@mapper("strided_slice", on=Sequence)
+def strided_slice_array(g: Helper, array: TensorList, *bounds: Any, **attrs: Any) -> TensorList:
+    positions = g.arange(array_length(g, array))
+    return _picked(g, array, registry.call(g, "strided_slice", [positions, *bounds], attrs))
+
+
+def _picked(g: Helper, array: TensorList, positions: Value) -> TensorList:
+    if isinstance(array, Items) and positions.is_constant:
+        return Items(tuple(array.values[position] for position in positions.array().tolist()))
+    if isinstance(array, Rows):
+        return Rows(g.Gather(array.tensor, positions), array.item_shape)
     if item_type(g, array) is None:
         return array
-    sequence, length = _sequence(g, array), array_length(g, array)
-    ends = g.Where(g.And(g.Equal(starts, -1), g.Equal(ends, 0)), length, ends)
-    positions = g.Slice(g.arange(length), starts, ends)
+    sequence = _sequence(g, array)
     (part,) = g.loop(
         lambda i, part: Step([insert(g, part, item_at(g, sequence, g.Gather(positions, i)))]),
         [placeholder(g, sequence)],

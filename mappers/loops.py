@@ -9,6 +9,7 @@ from paddle2onnx_py.dtypes import BOOL, INT64
 from paddle2onnx_py.helper import Step
 from paddle2onnx_py.helper.carried import Widening
 from paddle2onnx_py.helper.joining import loosened
+from paddle2onnx_py.helper.tensors import LAST
 from paddle2onnx_py.registry import Body
 
 from .packing import Packing, packing_for, sequence_for
@@ -25,6 +26,25 @@ def count_trips(g: Helper, first: Value, limit: Value) -> Value:
     """How often `while i < limit` runs, if i starts at `first` and goes up by one."""
     count = g.scalar(g.cast(limit, INT64)) - g.scalar(g.cast(first, INT64))
     return count if count.items and isinstance(count.items[0], str) else g.Max(count, 0)
+
+
+@mapper("recurrent")
+def recurrent(
+    g: Helper, inputs: list[Value], states: list[Value], *, blocks: list[Body], reverse: bool
+) -> list[Value]:
+    """The loop over a first axis that RNN layers were saved as before Paddle 2.5."""
+
+    def in_order(x: Value) -> Value:
+        return g.slice(x, 0, -1, -LAST, -1) if reverse else x
+
+    def step(trip: Value, *previous: Value) -> Step:
+        results = blocks[0](*(g.Gather(x, trip) for x in steps), *previous)
+        return Step(results[: len(states)], results[len(states) :])
+
+    steps = [in_order(x) for x in inputs]
+    widenings = g.notes.setdefault(g.op, [Widening() for _ in states])
+    outputs = g.loop(step, states, trips=g.scalar(g.dim(inputs[0], 0)), widenings=widenings)
+    return [in_order(x) for x in outputs[len(states) :]]
 
 
 @mapper("while")

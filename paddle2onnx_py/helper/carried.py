@@ -11,7 +11,7 @@ from paddle2onnx_py.helper.joining import common_dtype, is_single, loosened, pla
 
 @dataclass(slots=True)
 class Widening:
-    """What traces of a body have shown of one value. No field changes back, so tracing ends."""
+    """What traces of a body have shown of one value. It only widens, so tracing ends."""
 
     changes: bool | None = None  # False while the body is seen to hand the value on
     defined_as: Value | None = None  # the type that the body gives a value that starts undefined
@@ -19,6 +19,7 @@ class Widening:
     rank: int | None = None  # the rank that a start of one element takes from later trips
     any_rank: bool = False
     loose_axes: set[int] = field(default_factory=set)
+    started_as: object = None  # the kind of start for which `dtype` and `rank` were found
 
     def start(self, g: Builder, x: Value, is_undefined: bool) -> Value | None:
         """The value to feed the loop, or None if the body can read `x` from outside."""
@@ -26,6 +27,9 @@ class Widening:
             return None
         if is_undefined and self.defined_as is not None:
             x = placeholder(g, self.defined_as)
+        kind = x.dtype, x.is_constant, x.shape and len(x.shape)
+        if kind != self.started_as:  # an enclosing loop has widened it
+            self.started_as, self.dtype, self.rank, self.any_rank = kind, None, None, False
         if self.dtype is not None and not x.is_sequence:
             x = g.Cast(x, to=self.dtype)
         if self.rank is not None and not self.any_rank and is_single(x):
@@ -43,6 +47,14 @@ class Widening:
         self.loose_axes.update(axis for axis, size in enumerate(start.dims) if size == 0)
         shape = (dims.fresh() if axis in self.loose_axes else size for axis, size in enumerate(start.dims))
         return retyped(start, tuple(shape))
+
+    def loosen(self, start: Value | None, least_rank: int) -> bool:
+        """Give up the static sizes of a value with enough axes. Returns whether there were any left."""
+        if start is None or start.shape is None or start.rank < least_rank:
+            return False
+        static = {axis for axis, size in enumerate(start.shape) if isinstance(size, int)} - self.loose_axes
+        self.loose_axes |= static
+        return bool(static)
 
     def admit_change(self, after: Value) -> None:
         self.changes = True

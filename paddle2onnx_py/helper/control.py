@@ -9,6 +9,7 @@ import numpy as np
 from paddle2onnx_py import dims
 from paddle2onnx_py.dims import Dim
 from paddle2onnx_py.dtypes import BOOL, FLOAT32, INT64
+from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.graph import Graph, Value
 from paddle2onnx_py.helper.builder import Builder
 from paddle2onnx_py.helper.carried import Widening
@@ -120,10 +121,7 @@ class Control(Builder):
         itself traced repeatedly passes the same `widenings` each time, and nesting then costs little.
         """
         widenings = widenings or [Widening() for _ in initial]
-        graph = None
-        while graph is None:
-            starts = [w.start(self, x, self.is_undefined(x)) for w, x in zip(widenings, initial, strict=True)]
-            graph = self._trace(body, initial, starts, widenings)
+        starts, graph = self._settle(body, initial, widenings)
         limit = self.constant(trips, INT64) if isinstance(trips, int) else trips
         finals = [start and w.typed(start) for w, start in zip(widenings, starts, strict=True)]
         inputs = [limit, condition or self.constant(True), *filter(None, starts)]
@@ -138,6 +136,24 @@ class Control(Builder):
         if outputs := [*filter(None, finals), *scans]:
             self.append("Loop", inputs, outputs, body=graph)
         return [*(final or x for final, x in zip(finals, initial, strict=True)), *scans]
+
+    def _settle(
+        self, body: Callable[..., Step], initial: Sequence[Value], widenings: Sequence[Widening]
+    ) -> tuple[list[Value | None], Graph]:
+        """The values to feed the loop, and a body that preserves their types."""
+        origin, refusal = self.origin, None
+        while True:
+            starts = [w.start(self, x, self.is_undefined(x)) for w, x in zip(widenings, initial, strict=True)]
+            try:
+                if graph := self._trace(body, initial, starts, widenings):
+                    return starts, graph
+            except (UnsupportedError, ValueError) as error:
+                # An arm that the first trip does not take may make no sense at that trip's sizes.
+                # Vectors are loosened last, as most are counters and shapes.
+                self.origin, refusal = origin, refusal or error
+                pairs = list(zip(widenings, starts, strict=True))
+                if not any(sum(w.loosen(start, rank) for w, start in pairs) for rank in (2, 1)):
+                    raise refusal from refusal.__cause__
 
     def _trace(
         self,

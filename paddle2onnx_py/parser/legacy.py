@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -67,6 +68,7 @@ class _Reader:
             "feed": self._feed,
             "fetch": self._fetch,
             "while": self._while,
+            "recurrent": self._recurrent,
             "conditional_block": self._conditional_block,
             "conditional_block_infer": self._conditional_block,
             "pylayer": self._py_layer,
@@ -106,6 +108,11 @@ class _Reader:
         return own
 
     def _read_block(self, number: int) -> None:
+        with self._variables_of(number):
+            self._read_ops(number)
+
+    @contextlib.contextmanager
+    def _variables_of(self, number: int) -> Iterator[dict[str, Cell]]:
         if number in self._entered or not 0 <= number < len(self._blocks):
             raise damaged(f"block {number} is missing, or is used twice")
         self._entered.add(number)
@@ -113,6 +120,12 @@ class _Reader:
         own = {declared.name: Cell(declared, scopes.depth) for declared in self._locals[number]}
         shadowed = {name: cells[name] for name in own if name in cells}
         cells.update(own)
+        yield own
+        for name in own:
+            del cells[name]
+        cells.update(shadowed)
+
+    def _read_ops(self, number: int) -> None:
         for index, saved in enumerate(self._blocks[number].ops):
             saved_type = saved.type
             attrs, layer = self._attributes(saved)
@@ -120,10 +133,7 @@ class _Reader:
             for op in ops:
                 op.saved_type, op.saved_at = saved_type, (number, index)
                 op.layer = layer = layer or self._layer_from_names(ops)
-                scopes.add(op)
-        for name in own:
-            del cells[name]
-        cells.update(shadowed)
+                self._scopes.add(op)
 
     def _attributes(self, saved: _Message) -> tuple[_Attrs, str]:
         """An op's attributes, and its layer if one of them tells."""
@@ -229,6 +239,31 @@ class _Reader:
             self._scopes.block.results.append(self._read(condition))
 
         self._scopes.close_loop(op, *self._scopes.nested(fill))
+        return [op]
+
+    def _recurrent(self, saved: _Message, attrs: _Attrs) -> list[Op]:
+        """The block has variables of its own, under the same names, for one step of each input and output."""
+        inputs, outputs = _names(saved.inputs, "inputs"), _names(saved.outputs, "outputs")
+        starts = _names(saved.inputs, "initial_states")
+
+        def fill() -> None:
+            block = self._scopes.block
+            with self._variables_of(attrs["sub_block"]) as own:
+                for name in inputs + attrs["ex_states"]:
+                    block.args.append(self._write(name) if name in own else Var(self._names.for_var(name)))
+                self._read_ops(attrs["sub_block"])
+                block.results = [self._read(name) for name in attrs["states"] + outputs]
+
+        operands: list[Operand] = [[self._read(name) for name in names] for names in (inputs, starts)]
+        body, writes = self._scopes.nested(fill)
+        op = Op(
+            "recurrent",
+            operands,
+            [[*map(self._write, outputs)]],
+            {"reverse": bool(attrs.get("reverse"))},
+            (body,),
+        )
+        op.unread = tuple(f"its write to {cell.declared.name}" for cell in writes)
         return [op]
 
     def _conditional_block(self, saved: _Message, attrs: _Attrs) -> list[Op]:

@@ -7,7 +7,7 @@ from paddle2onnx_py.simplify.counters import read_counters
 from paddle2onnx_py.simplify.lists import name_list_ops, plan_scans
 from paddle2onnx_py.simplify.ranks import mark_returned
 
-_TRIGGERS = frozenset({"while", "if", "select_input", "create_array"})
+_TRIGGERS = frozenset({"while", "recurrent", "if", "select_input", "create_array"})
 
 
 def simplify(main: Block) -> None:

@@ -4,8 +4,9 @@ from collections import Counter
 
 from paddle2onnx_py.program import Block, Op, Var, variables
 
-# All that a list can take part in while it is held as one stacked tensor.
+# What a list can take part in, besides appends, while it is held as one stacked tensor.
 _READS = frozenset({"array_length", "array_read", "array_to_tensor", "slice_array_dense"})
+_SLICES = frozenset({"slice_array", "strided_slice"})
 
 
 def name_list_ops(main: Block) -> None:
@@ -49,6 +50,9 @@ class _Planner:
                 op.attrs["stacked"] = op.outputs[0] in stacked
                 if op.attrs["stacked"]:
                     stacked.add(op.inputs[0])
+                if op.outputs[0] in self._edited:
+                    self._edited.update(variables(op.inputs))
+            elif op.type in _SLICES:
                 if op.outputs[0] in self._edited:
                     self._edited.update(variables(op.inputs))
             elif op.type == "array_to_tensor" and op.attrs.get("use_stack"):

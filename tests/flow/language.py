@@ -43,6 +43,8 @@ def _written(items, at, x):
 
 _MEANINGS = {
     "number": lambda number: np.array([number], "int64"),
+    "ones": lambda rows: np.ones((rows, 2), "float32"),
+    "size": lambda x: np.array([x.size], "int64"),
     "copy": lambda x: x,
     "add": np.add,
     "remainder": np.remainder,
@@ -148,6 +150,10 @@ class _PirWriter:
         match op:
             case "number":
                 return full(float(args[0]), "int64")
+            case "ones":
+                return add("full", shape=[args[0], 2], value=1.0, dtype=np.dtype("float32"))
+            case "size":
+                return add("unsqueeze", add("numel", *args), full(0.0, "int64"))
             case "step":
                 return add("scale", args[0], full(1.0, "float32"), bias=float(args[1]), bias_after_scale=True)
             case "shrink":
@@ -256,6 +262,10 @@ class _LegacyWriter:
         match op:
             case "number":
                 return saved("fill_constant", "", shape=_integers(1), dtype=3, value=_float(args[0]))
+            case "ones":
+                return saved("fill_constant", "", shape=_integers(args[0], 2), dtype=5, value=_float(1))
+            case "size":
+                return saved("size", "Input") + files.unary("unsqueeze2", target, target, axes=_integers(0))
             case "step":
                 return saved("increment", step=_float(args[1]))
             case "shrink":

@@ -61,7 +61,7 @@ class RandomProgram:
         self._random = random.Random(seed)
         self.statements = [let(f"i_{number}", "number", number) for number in range(4)]
         self.statements += [let("ia", "copy", "i"), let("ib", "number", 0)]
-        self.statements += [let("xa", "copy", "x"), let("xb", "shrink", "x"), let("xg", "copy", "x")]
+        self.statements += [let("xa", "copy", "x"), let("xb", "shrink", "x"), self._fresh_rows()]
         self.statements += [let(items, "list") for items in ("la", "lb", "lg")]
         self.statements += self._block(0, 2, 5)
         self.outputs = self._random.sample(["xa", "xb", "xg", "ia", "ib"], self._random.randint(1, 4))
@@ -80,6 +80,9 @@ class RandomProgram:
         count = self._random.randint(least, most)
         return [statement for _ in range(count) for statement in self._pick(*kinds)(depth + 1)]
 
+    def _fresh_rows(self):
+        return self._pick(let("xg", "copy", "x"), let("xg", "ones", 1), let("xg", "ones", 2))
+
     def _matrix(self):
         return self._pick("x", "xa", "xb")
 
@@ -95,6 +98,9 @@ class RandomProgram:
             [let(held, "copy", "xa"), let("xa", "copy", "xb"), let("xb", "copy", held)],
             [let("xg", "join", "xg", self._matrix())],
             [let("xg", "shrink", self._pick("xg", "xa"))],
+            [self._fresh_rows()],
+            [let(held, "ones", 1), let("xg", "join", "xg", held)],
+            [let(i, "size", "xg")],
             [let(i, "step", i, self._pick(1, 2))],
             [let(i, "remainder", self._integer(), "i_3")],
             [let(i, "length", self._pick("la", "lb", "lg"))],

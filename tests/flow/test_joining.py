@@ -85,3 +85,14 @@ def test_whole_models_with_conflicting_dtypes_are_refused():
     first, second = Graph(outputs=[tensor(dtype=INT32)]), Graph(outputs=[tensor(dtype=INT64)])
     with pytest.raises(UnsupportedError, match="ids is int32 in the first and int64 in the second"):
         unify_outputs(first, ["ids"], second, ["ids"])
+
+
+def test_a_body_that_makes_no_sense_at_the_first_sizes_is_traced_with_looser_ones(g):
+    row = tensor(1, 2)
+
+    def trip(i, grown):
+        padded = g.Concat(grown, row, axis=0)
+        (late,) = g.branch(g.Greater(i, 1), lambda: [padded + tensor(4, 2)], lambda: [padded])
+        return Step([late])
+
+    assert g.loop(trip, [row], trips=3)[0].rank == 2

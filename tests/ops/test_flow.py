@@ -115,6 +115,37 @@ def known(x):
     return items
 
 
+def looks_back(x):
+    seen = x[:1]
+    for i in range(paddle.shape(x)[0]):
+        if i >= 2:
+            x = x + seen[paddle.full([], -3, "int64")]
+        seen = paddle.concat([seen, x[:1] * 2])
+    return x
+
+
+def recurrent(x, reverse):
+    """What `StaticRNN` saved, which Paddle 2.6 runs but no longer builds."""
+    program = paddle.static.default_main_program()
+    outer, start = program.current_block(), x[0] * 2
+    block = program._create_block()
+    step = block.create_var(name=x.name, dtype=x.dtype, shape=[3])
+    previous = block.create_var(name="previous", dtype=x.dtype, shape=[3])
+    state = paddle.tanh(previous + step)
+    output = state * 3
+    program._rollback()
+    outputs = outer.create_var(name=output.name, dtype=x.dtype, shape=x.shape)
+    scopes = outer.create_var(type=paddle.base.core.VarDesc.VarType.STEP_SCOPES)
+    names = {"ex_states": [previous.name], "states": [state.name]}
+    outer.append_op(
+        type="recurrent",
+        inputs={"inputs": [x], "initial_states": [start], "parameters": []},
+        outputs={"outputs": [outputs], "step_scopes": [scopes]},
+        attrs={"has_states": True, "sub_block": block, "reverse": reverse, **names},
+    )
+    return outputs
+
+
 def switch(x, i):
     return control.switch_case(i, {0: lambda: x + 1, 2: lambda: x[:, :1]}, lambda: x * 3)
 
@@ -144,6 +175,11 @@ CASES = [
     case("known_concat", lambda x: joined(known(x), 1), X, legacy=True),
     case("known_slice", lambda x: joined(known(x)[-2:], 0, True)[0], X, legacy=True),
     case("known_read", lambda x, i: array_read(known(x), i), X, ints(1, high=3)),
+    case("known_reversed", lambda x: joined(known(x)[::-1], 0), X, legacy_only=True),
+    case("ragged_every_other", lambda x: joined(ragged(x)[::2], 0), X, legacy_only=True),
+    case("looks_back", looks_back, floats(4, 3), jit=True),
+    case("recurrent", lambda x: recurrent(x, False), X, legacy_only=True),
+    case("recurrent_reversed", lambda x: recurrent(x, True), X, legacy_only=True),
     case("switch", switch, X, ints(1, high=3), legacy=True),
     case("increment", lambda x: paddle.increment(x * 2, 2.5), array([3]), legacy=True),
     case("checked_and_printed", checked_and_printed, X),

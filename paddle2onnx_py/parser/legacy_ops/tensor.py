@@ -214,6 +214,7 @@ RULES: dict[str, Rule] = {
     "print": Row("print", "In"),
     "shape": _shape,
     "shape64": Row("shape64", "input", "out"),
+    "rnn_memory_helper": Row("assign", dtype=IGNORED),
     "share_data": Row("assign"),
     "size": Row("numel", "Input"),
     "transfer_dtype": _CAST,
