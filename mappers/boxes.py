@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from paddle2onnx_py.dtypes import DType
-from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.registry import mapper
@@ -26,8 +25,6 @@ def cells(g: Helper, image: Value, dtype: DType) -> Value:
 
 
 def corners(g: Helper, boxes: Value) -> tuple[Value, Value]:
-    if isinstance(boxes.dims[-1], int) and boxes.dims[-1] != 4:
-        raise UnsupportedError(f"its boxes have {boxes.dims[-1]} coordinates, and only 4 are supported")
     return g.slice(boxes, -1, 0, 2), g.slice(boxes, -1, 2, 4)
 
 

@@ -1,6 +1,7 @@
 """Greedy suppression with Paddle's overlap, which is ONNX's for all but degenerate boxes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from paddle2onnx_py.dtypes import FLOAT32
@@ -8,6 +9,7 @@ from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, Step
 
 from .boxes import LAST_PIXEL, coordinates, corners, overlap
+from .polygons import bounds, is_polygon, polygon_overlap
 from .ragged import count_true, flat, where_true
 
 _NO_LIMIT = 2**31 - 1
@@ -15,7 +17,7 @@ _NO_LIMIT = 2**31 - 1
 
 @dataclass(frozen=True)
 class Greedy:
-    """Takes boxes [B, M, 4] and scores [B, C, M], and gives positions in the flattened scores.
+    """From boxes or polygons [B, M, :] and scores [B, C, M] to positions in the flattened scores.
 
     They are ordered by batch, then by class, then by falling score.
     """
@@ -27,7 +29,8 @@ class Greedy:
     limit: int = -1  # for each class
 
     def select(self, g: Helper, boxes: Value, scores: Value, may_be_degenerate: bool = True) -> Value:
-        if not 0 < self.iou_threshold <= 1 or (self.eta < 1 and self.iou_threshold > 0.5):
+        is_adaptive = self.eta < 1 and self.iou_threshold > 0.5
+        if is_adaptive or is_polygon(boxes) or not 0 < self.iou_threshold <= 1:
             return self._one_by_one(g, boxes, scores)
         if not may_be_degenerate:
             return self.natively(g, boxes, scores)
@@ -68,13 +71,15 @@ class Greedy:
         width = g.ReduceMax(g.vector([counts, 0]), keepdims=1)
         ranked, order = g.emit_many("TopK", 2, g.Gather(table, rows), width)
         rows = g.Unsqueeze(rows, [1])
-        sides = coordinates(g, g.Gather(flat(g, boxes, keep=1), rows / g.dim(scores, 1) * size + order))
+        overlaps_with = self._measure(
+            g, g.Gather(flat(g, boxes, keep=1), rows / g.dim(scores, 1) * size + order)
+        )
         ranks = g.arange(width)
 
         def keep_next(trip: Value, is_open: Value, is_kept: Value, worst: Value, threshold: Value) -> Step:
             best = g.ArgMax(g.cast(is_open, FLOAT32), axis=1, keepdims=1)
             is_best = g.And(g.Equal(ranks, best), is_open)
-            overlaps = overlap(g, sides, [g.GatherElements(s, best, axis=1) for s in sides], self.inclusive)
+            overlaps = overlaps_with(best, is_open)
             worst = g.Max(worst, g.Where(g.IsNaN(overlaps), math.inf, overlaps))
             if self.eta < 1:
                 threshold = g.Where(g.Greater(threshold, 0.5), threshold * self.eta, threshold)
@@ -90,6 +95,23 @@ class Greedy:
         ]
         is_kept = g.loop(keep_next, initial, None if self.limit < 0 else self.limit, _any(g, is_open))[1]
         return g.Gather(g.flatten(rows * size + order), where_true(g, is_kept))
+
+    def _measure(self, g: Helper, boxes: Value) -> Callable[[Value, Value], Value]:
+        """For boxes [class, rank, :], a function that gives their overlaps with one box of each class."""
+        sides = bounds(g, boxes) if is_polygon(boxes) else coordinates(g, boxes)
+
+        def of_boxes(chosen: Value, is_wanted: Value) -> Value:
+            return overlap(g, sides, [g.GatherElements(s, chosen, axis=1) for s in sides], self.inclusive)
+
+        def of_polygons(chosen: Value, is_wanted: Value) -> Value:
+            is_near = g.And(is_wanted, g.Greater(of_boxes(chosen, is_wanted), 0))
+            near, width, table = where_true(g, is_near), g.dim(boxes, 1), flat(g, boxes, keep=1)
+            partners = near / width * width + g.Gather(g.flatten(chosen), near / width)
+            exact = polygon_overlap(g, g.Gather(table, near), g.Gather(table, partners))
+            overlaps = g.ScatterElements(g.full(g.dim(table, 0), 0, boxes.dtype), near, exact)
+            return g.Reshape(overlaps, g.dims(is_wanted))
+
+        return of_polygons if is_polygon(boxes) else of_boxes
 
 
 def _any(g: Helper, mask: Value) -> Value:

@@ -42,7 +42,6 @@ def multiclass_nms3(
     nms_eta: float = 1.0,
     background_label: int = 0,
 ) -> Detections:
-    corners(g, boxes)  # refuses polygons
     # No class can give an image more rows than it may keep in all.
     greedy = Greedy(nms_threshold, not normalized, nms_eta, score_threshold, keep_top_k)
 
@@ -176,7 +175,6 @@ def matrix_nms(
     background_label: int = 0,
     normalized: bool = True,
 ) -> Detections:
-    corners(g, boxes)  # refuses polygons
     size, table = g.dim(scores, 2), flat(g, _foreground(g, scores, background_label), keep=1)
     candidates = count_true(g, g.Greater(table, score_threshold))
     if nms_top_k >= 0:

@@ -25,6 +25,20 @@ def boxes(*shape, reach=20.0, low=2.0, high=12.0, whole=False, dtype=F32):
     return Input(dtype, points.shape, draw)
 
 
+def polygons(*shape, corners=4, upright=False):
+    """Stretched regular polygons, turned at random. Upright ones often have edges that coincide."""
+    numbers = floats(*shape, 5, 1, low=0, high=1)
+
+    def draw(random, run):
+        x, y, width, height, turn = np.moveaxis(numbers.draw(random, run), -2, 0)
+        around = np.arange(0.5, corners) * 2 * np.pi / corners
+        points = (2 + 4 * width) * np.cos(around) + (2 + 4 * height) * np.sin(around) * 1j
+        points = points * (1 if upright else np.exp(7j * turn)) + (x + y * 1j) * 15
+        return (points.round() if upright else points).astype("complex64").view(F32)
+
+    return Input(F32, [*numbers.shape[:-2], 2 * corners], draw)
+
+
 def scores(*shape, high=1.0, dtype=F32):
     return floats(*shape, low=0, high=high, dtype=dtype)
 
@@ -114,7 +128,14 @@ SUPPRESSION = [
         boxes(BOXES, 3, reach=4, low=-1, high=3, whole=True),
         *PER_CLASS[1:],
     ),
-    case("multiclass_polygons", multiclass(), floats(1, 5, 8), scores(1, 2, 5), refused="8 coordinates"),
+    case("multiclass_rotated", multiclass(nms_threshold=0.1), polygons(N, BOXES), SHARED[1], legacy=True),
+    case(
+        "multiclass_upright_polygons",
+        multiclass(nms_threshold=0.2137),
+        polygons(N, BOXES, upright=True),
+        SHARED[1],
+    ),
+    case("multiclass_octagons", multiclass(nms_threshold=0.0), polygons(N, BOXES, corners=8), SHARED[1]),
     case("first_multiclass", first_multiclass(keep_top_k=9), *SHARED, legacy_only=True),
     case("first_multiclass_nothing_found", first_multiclass(score_threshold=2.0), *SHARED, legacy_only=True),
     case("first_multiclass_fed_lod", first_multiclass(), *PER_CLASS[:2], legacy_only=True, refused="LoD"),
