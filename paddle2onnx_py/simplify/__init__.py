@@ -5,23 +5,27 @@ from paddle2onnx_py.simplify.branches import merge_branches
 from paddle2onnx_py.simplify.copies import forward_copies
 from paddle2onnx_py.simplify.counters import read_counters
 from paddle2onnx_py.simplify.lists import name_list_ops, plan_scans
-from paddle2onnx_py.simplify.ranks import mark_returned
+from paddle2onnx_py.simplify.ranks import RANK_DEPENDS_ON_DATA, mark_returned
 
-_TRIGGERS = frozenset({"while", "recurrent", "if", "select_input", "create_array"})
+_CONTROL_FLOW = frozenset({"while", "recurrent", "if", "select_input", "create_array"})
 
 
 def simplify(main: Block) -> None:
     """Drop what no result depends on, and tidy loops, branches and tensor lists. May be repeated."""
     prune(main)
-    if _TRIGGERS.isdisjoint(op.type for op in main.ops):
-        return
+    if any(op.type in _CONTROL_FLOW for op in main.ops):
+        _tidy_control_flow(main)
+    if any(op.type in RANK_DEPENDS_ON_DATA for op in main.ops):
+        mark_returned(main)
+
+
+def _tidy_control_flow(main: Block) -> None:
     name_list_ops(main)
     for rewrite in (merge_branches, read_counters):
         forward_copies(main)
         rewrite(main)
     forward_copies(main)
     plan_scans(main)
-    mark_returned(main)
 
 
 __all__ = ["simplify"]

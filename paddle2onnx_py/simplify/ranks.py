@@ -1,6 +1,8 @@
-"""Find the results of loops and branches whose rank need not be known while converting."""
+"""Find the results whose rank may vary at run time, and need not be known while converting."""
 
 from paddle2onnx_py.program import Block, Op, Var, variables
+
+RANK_DEPENDS_ON_DATA = frozenset({"if", "squeeze", "while"})
 
 _ELEMENTWISE = """abs add cast clip divide equal exp greater_than less_than log logical_not maximum minimum
     multiply pow relu scale sigmoid sqrt subtract tanh"""
@@ -8,7 +10,7 @@ _ANY_RANK = frozenset(_ELEMENTWISE.split())
 
 
 def mark_returned(main: Block) -> None:
-    """Set `returned` on loops and branches: the positions of the outputs that the model only returns.
+    """Set `returned` on the ops above: the positions of the outputs that the model only returns.
 
     On their way they may pass through elementwise ops, which take any rank.
     """
@@ -18,7 +20,7 @@ def mark_returned(main: Block) -> None:
 def _visit(block: Block, computed_with: set[Var]) -> None:
     for op in reversed(block.ops):
         outputs = list(variables(op.outputs))
-        if op.type in ("if", "while"):
+        if op.type in RANK_DEPENDS_ON_DATA:
             op.attrs["returned"] = [i for i, output in enumerate(outputs) if output not in computed_with]
         for nested in op.blocks:
             computed_with.update(_results_computed_with(op, nested, outputs, computed_with))

@@ -55,7 +55,7 @@ def chained(count):
 
 
 class RandomProgram:
-    """Matrices `xa` and `xb` keep the input's shape, as do the items of `la` and `lb`. `xg` and `lg` do not."""
+    """`xa` and `xb` keep the input's shape, as do the items of `la` and `lb`. `xg` and `lg` do not."""
 
     def __init__(self, seed):
         self._random = random.Random(seed)
