@@ -6,8 +6,10 @@ from typing import TypeAlias
 import numpy as np
 
 from paddle2onnx_py import Helper, Value, mapper
-from paddle2onnx_py.dtypes import INT64, DType, is_float
+from paddle2onnx_py.dtypes import INT32, INT64, DType, is_float
 from paddle2onnx_py.helper import Step
+
+from .reduce import is_narrow
 
 Combine: TypeAlias = Callable[[Sequence[Value], Sequence[Value]], Sequence[Value]]
 """An associative function of the earlier state and the later one."""
@@ -19,11 +21,13 @@ _FIRST = -(2**63)  # as the end of a backward slice: down to the start of the ax
 def cumsum(
     g: Helper, x: Value, axis: Value, *, flatten: bool = False, exclusive: bool = False, reverse: bool = False
 ) -> Value:
-    options = {"exclusive": exclusive or None, "reverse": reverse or None}
+    terms = g.cast(x, INT32) if is_narrow(x.dtype) else x
     if flatten or x.shape == ():
-        result = g.CumSum(g.flatten(x), g.constant(0), **options)
-        return result if flatten else g.scalar(result)
-    return g.CumSum(x, g.cast(g.scalar(axis), INT64), **options)
+        terms, axis = g.flatten(terms), g.constant(0)
+    sums = g.CumSum(
+        terms, g.cast(g.scalar(axis), INT64), exclusive=exclusive or None, reverse=reverse or None
+    )
+    return g.cast(g.scalar(sums) if x.shape == () and not flatten else sums, x.dtype)
 
 
 @mapper("cumprod")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from paddle2onnx_py import Helper, UnsupportedError, Value, Vector, dims, mapper
-from paddle2onnx_py.dtypes import BOOL, INT32, INT64, DType, is_float
+from paddle2onnx_py.dtypes import BOOL, INT32, INT64, DType, is_float, is_integer
 from paddle2onnx_py.helper import items
 
 Axes: TypeAlias = Value | Sequence[int]
@@ -13,6 +13,8 @@ Axes: TypeAlias = Value | Sequence[int]
 
 def reduce(g: Helper, op_type: str, x: Value, axes: Axes = (), keepdim: bool = False) -> Value:
     """Emit one of ONNX's Reduce ops over axes as Paddle gives them."""
+    if is_narrow(x.dtype):
+        return g.cast(reduce(g, op_type, g.cast(x, INT32), axes, keepdim), x.dtype)
     if isinstance(axes, Value):
         if not axes.is_constant and x.shape != ():
             return _reduce_at_run_time(g, op_type, x, axes, keepdim)
@@ -20,6 +22,11 @@ def reduce(g: Helper, op_type: str, x: Value, axes: Axes = (), keepdim: bool = F
     if x.shape is not None:
         axes = sorted({g.axis(x, axis) for axis in axes}) if x.shape else ()
     return g.emit(op_type, x, list(axes) or None, keepdims=keepdim)
+
+
+def is_narrow(dtype: DType) -> bool:
+    """Whether it is an integer too narrow for ONNX's sums and products. Casting back wraps as Paddle does."""
+    return is_integer(dtype) and dtype.itemsize < INT32.itemsize
 
 
 def _reduce_at_run_time(g: Helper, op_type: str, x: Value, axes: Value, keepdim: bool) -> Value:
@@ -64,10 +71,7 @@ def reduce_as(g: Helper, x: Value, target: Value) -> Value:
 def _total(g: Helper, x: Value, axes: Axes, dtype: DType | None, keepdim: bool) -> Value:
     if dtype == BOOL:
         return _any(g, x, axes, keepdim)
-    x = g.cast(x, _sum_dtype(x) if dtype is None else dtype)
-    if is_float(x.dtype) or x.dtype.itemsize >= 4:
-        return reduce(g, "ReduceSum", x, axes, keepdim)
-    return g.cast(reduce(g, "ReduceSum", g.cast(x, INT64), axes, keepdim), x.dtype)
+    return reduce(g, "ReduceSum", g.cast(x, _sum_dtype(x) if dtype is None else dtype), axes, keepdim)
 
 
 def _sum_dtype(x: Value) -> DType:

@@ -52,6 +52,7 @@ CASES = [
     case(
         "cast", lambda x: [x.astype(dtype) for dtype in ("bool", "int32", "float64", "float16")], floats(N, 4)
     ),
+    case("cast_to_complex", lambda x: x.astype("complex64").abs(), floats(N, 2)),
     case("clip", lambda x, low: [x.clip(low), x.clip(max=0.5)], ROW, floats(1), legacy=True),
     case(
         "clip_integers", lambda x: [x.clip(-2), x.clip(max=2)], ints(N, 4, low=-9, dtype="int32"), legacy=True

@@ -108,6 +108,7 @@ CASES = [
     case("scans_0d", scans(0), floats()),
     case("scans_flat", each("cumsum logcumsumexp cummax"), floats(N, 3), legacy=True),
     case("scans_directed", directed_scans, floats(2, M)),
+    case("cumsum_wraps", lambda x: _C_ops.cumsum(x, 0, False, False, False), array([200, 99], dtype="uint8")),
     case("scans_of_integers", each("cumsum cumprod cummin", 0), ints(H, 2, low=-3, high=4, dtype="int32")),
     case(
         "cummax_nan_and_ties", each("cummax cummin", 0, "int32"), array([1.0, 1.0, 0.0, NAN, 5.0, NAN, 2.0])
