@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from paddle2onnx_py import Helper, UnsupportedError, Value, mapper
+from paddle2onnx_py import Helper, Value, mapper
+from paddle2onnx_py.complex import Complex, part_dtype
 from paddle2onnx_py.dtypes import BOOL, FLOAT32, DType, is_float
 from paddle2onnx_py.helper import items
 
@@ -30,10 +31,8 @@ for _op_type in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh"):
 
 
 @mapper("cast")
-def cast(g: Helper, x: Value, *, dtype: DType) -> Value:
-    if dtype.kind == "c":
-        raise UnsupportedError("ONNX cannot cast to a complex type")
-    return g.cast(x, dtype)
+def cast(g: Helper, x: Value, *, dtype: DType) -> Value | Complex:
+    return Complex.of(g, g.cast(x, part_dtype(dtype))) if dtype.kind == "c" else g.cast(x, dtype)
 
 
 @mapper("abs")
