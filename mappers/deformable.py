@@ -7,6 +7,7 @@ from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.registry import mapper
 
 from .boxes import cells, extent
+from .sizes import static_size
 
 
 @mapper("deformable_conv", ignore=["im2col_step"])
@@ -23,7 +24,7 @@ def deformable_conv(
     deformable_groups: int,
     groups: int,
 ) -> Value:
-    filters, channels, height, width = map(int, weight.dims)
+    channels, height, width = (static_size(weight, axis) for axis in (1, 2, 3))
     taps, channels = height * width, channels * groups
     planes, size = g.dim(x, 0) * deformable_groups, g.dims(offset, 2)
 
@@ -38,4 +39,4 @@ def deformable_conv(
     if mask is not None:
         samples = samples * g.Reshape(mask, [planes, 1, taps, -1])
     columns = g.Reshape(samples, [g.dim(x, 0), channels * taps, size])
-    return g.Conv(columns, g.Reshape(weight, [filters, -1, 1, 1]), group=groups, kernel_shape=[1, 1])
+    return g.Conv(columns, g.Reshape(weight, [0, -1, 1, 1]), group=groups, kernel_shape=[1, 1])

@@ -116,6 +116,8 @@ def _best_of_each_class(g: Helper, scores: Value, limit: int, threshold: float) 
     size = scores.dims[2]
     if limit < 0 or (isinstance(size, int) and size <= limit):
         return scores
+    if limit == 0:
+        return g.full(g.dims(scores), -math.inf, scores.dtype)
     crowded = g.Transpose(
         g.NonZero(g.Greater(count_true(g, g.Greater(scores, threshold)), limit)), perm=[1, 0]
     )
@@ -129,8 +131,13 @@ def _best_of_each_class(g: Helper, scores: Value, limit: int, threshold: float) 
     return g.branch(g.Greater(g.dim(crowded, 0), 0), thinned, lambda: [scores])[0]
 
 
+def _divisor(g: Helper, scores: Value) -> Value:
+    """The number of boxes, or 1 for none: ONNX Runtime refuses to divide even an empty tensor by 0."""
+    return g.Max(g.dim(scores, 2), 1)
+
+
 def _counts(g: Helper, scores: Value, positions: Value) -> Value:
-    return count_by_image(g, positions / (g.dim(scores, 1) * g.dim(scores, 2)), g.dim(scores, 0))
+    return count_by_image(g, positions / (g.dim(scores, 1) * _divisor(g, scores)), g.dim(scores, 0))
 
 
 def _limit(g: Helper, scores: Value, kept: Value, limit: int) -> tuple[Value, Value]:
@@ -149,7 +156,7 @@ def _ascending(g: Helper, x: Value) -> Value:
 def _shared_box_rows(
     g: Helper, boxes: Value, scores: Value, kept: Value, kept_scores: Value, counts: Value
 ) -> Detections:
-    classes, size = g.dim(scores, 1), g.dim(scores, 2)
+    classes, size = g.dim(scores, 1), _divisor(g, scores)
     index = kept / (classes * size) * size + g.Mod(kept, size)
     return _rows(g, g.Mod(kept / size, classes), kept_scores, flat(g, boxes, keep=1), index, counts)
 
@@ -192,7 +199,8 @@ def matrix_nms(
 
     decayed = g.flatten(g.loop(decay_class, [], g.scalar(g.dim(rows, 0)))[0])
     found = where_true(g, g.Greater(decayed, post_threshold))
-    kept, decayed = g.Gather(rows, found / size) * size + g.Mod(found, size), g.Gather(decayed, found)
+    divisor = _divisor(g, scores)
+    kept, decayed = g.Gather(rows, found / divisor) * size + g.Mod(found, divisor), g.Gather(decayed, found)
     best, counts = best_rows(g, decayed, _counts(g, scores, kept), keep_top_k)
     return _shared_box_rows(g, boxes, scores, g.Gather(kept, best), g.Gather(decayed, best), counts)
 

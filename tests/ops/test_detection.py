@@ -10,6 +10,7 @@ from tests.harness.inputs import Input
 BOXES = Axis(40, 23)
 COUNTS = array([15, 0, 25], [3, 20], dtype="int32")  # of BOXES, in each of N images
 EVERY_IMAGE = array([15, 9, 16], [3, 20], dtype="int32")  # Paddle 2.6 cannot always do without
+NONE, NO_COUNTS = Axis(3, 0), array([1, 2], [0, 0], dtype="int32")  # in the second run
 F32, I32 = "float32", "int32"
 
 
@@ -136,6 +137,10 @@ SUPPRESSION = [
         SHARED[1],
     ),
     case("multiclass_octagons", multiclass(nms_threshold=0.0), polygons(N, BOXES, corners=8), SHARED[1]),
+    case("multiclass_no_boxes", multiclass(nms_top_k=2, keep_top_k=3), boxes(N, NONE), scores(N, 3, NONE)),
+    case("multiclass_no_regions", multiclass(keep_top_k=3), boxes(NONE, 3), scores(NONE, 3), NO_COUNTS),
+    case("multiclass_no_candidates_allowed", multiclass(nms_top_k=0), *SHARED),
+    case("matrix_no_boxes", matrix(top_k=2, keep=3), boxes(N, NONE), scores(N, 3, NONE)),
     case("first_multiclass", first_multiclass(keep_top_k=9), *SHARED, legacy_only=True),
     case("first_multiclass_nothing_found", first_multiclass(score_threshold=2.0), *SHARED, legacy_only=True),
     case("first_multiclass_fed_lod", first_multiclass(), *PER_CLASS[:2], legacy_only=True, refused="LoD"),
@@ -336,8 +341,8 @@ PROPOSALS = [
         "roi_align_no_regions",
         lambda x, b, n: ops.roi_align(x, b, n, 2),
         floats(2, 2, 5, 5),
-        boxes(Axis(3, 0)),
-        array([1, 2], [0, 0], dtype=I32),
+        boxes(NONE),
+        NO_COUNTS,
     ),
     case(
         "roi_pool",
