@@ -114,11 +114,8 @@ def soft_relu(g: Helper, x: Value, *, threshold: float = 40.0) -> Value:
 
 
 @mapper("mish")
-def mish(g: Helper, x: Value, **attrs: float) -> Value:
-    threshold = attrs.pop("lambda", _LINEAR_SOFTPLUS)  # a keyword of Python's, so not a parameter
-    if unknown := attrs.keys() - {"is_test"}:
-        raise UnsupportedError(f"attribute {min(unknown)} is not understood")
-    return g.Mish(x) if threshold >= _LINEAR_SOFTPLUS else x * g.Tanh(softplus(g, x, threshold=threshold))
+def mish(g: Helper, x: Value, *, lambda_: float = _LINEAR_SOFTPLUS) -> Value:
+    return g.Mish(x) if lambda_ >= _LINEAR_SOFTPLUS else x * g.Tanh(softplus(g, x, threshold=lambda_))
 
 
 @mapper("softsign")

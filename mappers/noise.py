@@ -101,8 +101,8 @@ def randint(g: Helper, shape: Vector, *, low: int, high: int, dtype: DType = INT
 
 
 @mapper("random")
-def random(g: Helper, x: Value, **bounds: int) -> Value:
-    return randint(g, g.dims(x), low=bounds["from"], high=bounds["to"], dtype=x.dtype)  # `from` is a keyword
+def random(g: Helper, x: Value, *, from_: int, to: int) -> Value:
+    return randint(g, g.dims(x), low=from_, high=to, dtype=x.dtype)
 
 
 @mapper("randperm")

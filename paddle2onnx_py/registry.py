@@ -4,12 +4,14 @@ import contextlib
 import functools
 import importlib
 import inspect
+import keyword
 import pkgutil
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
+from paddle2onnx_py.complex import Complex
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.operands import Converter, converter
@@ -73,16 +75,24 @@ class Mapper:
         hints = typing.get_type_hints(self.function, include_extras=True)
         return [converter(name, hints.get(name, Any)) for name in self.spec.args[1:]]
 
+    @functools.cached_property
+    def parameters(self) -> dict[str, str]:
+        """The parameter for each attribute, which is `lambda_` for `lambda`."""
+        return {
+            name[:-1] if keyword.iskeyword(name[:-1]) and name[-1] == "_" else name: name
+            for name in self.spec.kwonlyargs
+        }
+
     def objections(self, op: Op) -> Iterator[str]:
         """What the op has, or lacks, that this mapper cannot honour."""
         spec = self.spec
         for name, value in op.attrs.items():
-            if name in spec.kwonlyargs or name in self.ignore or spec.varkw:
+            if name in self.parameters or name in self.ignore or spec.varkw:
                 continue
             if name not in self.only or self.only[name] != value:
                 yield f"attribute {name}={value!r:.40} is not understood"
-        for name in spec.kwonlyargs:
-            if name not in op.attrs and name not in (spec.kwonlydefaults or ()) and name != "blocks":
+        for name, parameter in self.parameters.items():
+            if name not in op.attrs and parameter not in (spec.kwonlydefaults or ()) and name != "blocks":
                 yield f"attribute {name} is missing"
         for position in range(len(spec.args) - 1, len(op.inputs)):
             if op.inputs[position] and not spec.varargs:
@@ -95,7 +105,7 @@ class Mapper:
         if spec.varargs:
             arguments += padded[len(converters) :]
         if not spec.varkw:
-            attrs = {name: attrs[name] for name in spec.kwonlyargs if name in attrs}
+            attrs = {parameter: attrs[name] for name, parameter in self.parameters.items() if name in attrs}
         return self.function(g, *arguments, **attrs)
 
 
@@ -148,4 +158,6 @@ def call(g: Helper, op_type: str, operands: Sequence[Any], attrs: Mapping[str, A
             for part in operand if isinstance(operand, list) else [operand]:
                 if type(part) is not Value and type(part) in overloads:
                     return overloads[type(part)](g, operands, attrs)
+        if Complex in overloads and (dtype := attrs.get("dtype")) is not None and dtype.kind == "c":
+            return overloads[Complex](g, operands, attrs)
     return usual_mapper(op_type)(g, operands, attrs)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from paddle2onnx_py import dims, registry
+from paddle2onnx_py.complex import Complex
 from paddle2onnx_py.dims import Shape
 from paddle2onnx_py.dtypes import is_integer
 from paddle2onnx_py.errors import ModelFileError, UnsupportedError, UnsupportedOpsError
@@ -91,9 +92,11 @@ class _Translator:
             value = self.values[operand] = self._constant(operand)
         return value
 
-    def _constant(self, var: Var) -> Value:
+    def _constant(self, var: Var) -> Value | Complex:
         if var.data is None:
             raise UnsupportedError(f"it reads {var.name}, a side result that the conversion does not compute")
+        if var.data.dtype.kind == "c":
+            return Complex.constant(self.g, var.data)
         # Short integer vectors may be axes or shapes, whose contents type inference needs.
         is_short = var.data.size <= MAX_LENGTH and is_integer(var.data.dtype)
         value = self.g.constant(contents(var.data) if is_short else var.data)

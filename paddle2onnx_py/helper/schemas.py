@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from onnx import AttributeProto, defs
@@ -49,7 +49,7 @@ def signature(op_type: str) -> Signature:
             if (dtype := _ONLY_TYPES.get(tuple(formal.types))) is not None
         },
         {
-            name: _COERCIONS.get(int(attr.type), lambda value: value)
+            name: _COERCIONS.get(int(cast(int, attr.type)), lambda value: value)
             for name, attr in found.attributes.items()
         },
     )
