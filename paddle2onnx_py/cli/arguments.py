@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
 import argparse
+import functools
 from typing import Any
 
 from paddle2onnx_py.options import Options
@@ -37,6 +38,25 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--no-optimize", dest="optimize", action="store_false", default=None, help="skip the passes")
     add("--plugin", dest="plugins", metavar="FILE", action="append", help="load a Python file of mappers")
     add("--custom-op", dest="custom_ops", metavar="OP=DOMAIN::TYPE", action=Pairs, help="pass an op through")
+
+    add = parser.add_argument_group("deployment", "`inspect --tensors` lists the names.").add_argument
+    switch = functools.partial(add, action="store_true", default=None)
+    pairs = functools.partial(add, action=Pairs)
+    tensors = functools.partial(add, metavar="A,B", type=names, action="extend")
+    pairs("--input-shape", dest="input_shapes", metavar="NAME=SIZES", help="as in x=batch,3,48,320")
+    tensors("--inputs", help="start at these tensors")
+    tensors("--outputs", help="stop at these tensors")
+    switch("--drop-nms", help="stop at a detector's boxes and scores")
+    pairs("--rename", metavar="OLD=NEW", help="rename an input or an output")
+    pairs("--set-weight", dest="set_weights", metavar="NAME=FILE.npy", help="replace a weight")
+    switch("--fp16", help="store and compute in float16, with float32 inputs and outputs")
+    switch("--fp16-io", help="as --fp16, with float16 inputs and outputs")
+    pairs("--metadata", metavar="KEY=VALUE", help="add to the model's metadata")
+    add("--external-data", metavar="NAME", nargs="?", const=True, help="put the weights in a second file")
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
 
 
 def options(args: argparse.Namespace) -> dict[str, Any]:
