@@ -3,8 +3,26 @@
 import numpy as np
 import paddle
 import paddle.nn.functional as F
+import pytest
 
-from tests.harness import H, M, N, W, array, bools, case, floats, ints, legacy_op, table
+import paddle2onnx_py
+from tests.harness import (
+    Axis,
+    H,
+    M,
+    N,
+    W,
+    array,
+    assert_same,
+    bools,
+    case,
+    floats,
+    ints,
+    legacy_op,
+    record,
+    run_onnx,
+    table,
+)
 
 
 def op_types(model):
@@ -209,3 +227,13 @@ DIAGONALS = [
 
 CASES = [*CREATION, *SHAPES, *JOINS, *DIAGONALS]
 test_cases = table(CASES)
+
+
+@pytest.mark.parametrize("opset", [11, 17])
+def test_returned_squeeze_drops_only_the_axes_that_are_one(opset, tmp_path):
+    recording = record(case("maps", lambda x: x.squeeze([1, 2]), floats(1, Axis(1, 3), Axis(1, 4))), tmp_path)
+    model = paddle2onnx_py.convert(recording.program, opset=opset).model
+    for (feed, (want,)), shape in zip(recording.runs, [(1,), (1, 3, 4)], strict=True):
+        ((got,),) = run_onnx(model, feed)
+        assert got.shape == shape
+        assert_same(got, want)
