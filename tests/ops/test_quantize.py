@@ -56,6 +56,10 @@ def trained_conv(x):
     return paddle.nn.functional.conv2d(x, filters)
 
 
+def conv_between_quantisers(x):
+    return pair(paddle.nn.functional.relu(trained_conv(x)), number(4.0))
+
+
 def exported_matmul(x):
     levels = weight(np.rint(MATRIX * 127))
     matrix = linear("dequantize_linear", levels, weight([1, 2, 3, 4, 5]), quant_axis=1)
@@ -111,6 +115,8 @@ CASES = [
         lambda x: x + stored("fake_quantize_range_abs_max", weight([-200, -2.5, 0.5, 1.5]), number(127.0)),
         floats(4),
     ),
+    case("reshaped", lambda x: simulated(x, 1.3).reshape([-1, 15]) * 2, IMAGES),
+    case("pooled", lambda x: paddle.nn.functional.max_pool2d(simulated(x, 1.3), 2) * 2, IMAGES),
     case("own_scale", lambda x: paddle._C_ops.fake_quantize_dequantize_abs_max(x, 8, 1), IMAGES),
     legacy("own_scale_levels", lambda x: measured("fake_quantize_abs_max", x, bit_length=6), IMAGES),
     legacy(
@@ -135,6 +141,7 @@ CASES = [
     ),
     legacy("observer", lambda x: measured("moving_average_abs_max_scale", x, is_test=True)[0] * 2, IMAGES),
     legacy("trained_conv", trained_conv, IMAGES, inspect=has_int8_weights),
+    legacy("conv_between_quantisers", conv_between_quantisers, IMAGES),
     legacy("exported_matmul", exported_matmul, floats(N, 64), inspect=has_int8_weights),
     legacy("frozen_conv", frozen_conv, IMAGES, inspect=has_int8_weights),
     legacy("frozen_matmul", frozen_matmul, floats(N, 64), inspect=has_int8_weights),

@@ -10,6 +10,7 @@ from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.helper.opsets.rules import (
     below,
     decomposes_each,
+    since,
 )
 from paddle2onnx_py.helper.opsets.shapes import along
 
@@ -38,7 +39,21 @@ def per_axis(op_type: str, g: Helper, x: Value, scale: Value, *zero: Value, **at
         return None
     if scale.shape in ((), (1,)):
         return g.emit(op_type, x, g.scalar(scale), *map(g.scalar, zero))
+    if op_type == "DequantizeLinear" and all(z.is_constant and not z.array().any() for z in zero):
+        # A weight that folds to floats would be quantised anew by ONNX Runtime, with one scale.
+        levels = g.DequantizeLinear(x, g.constant(1, scale.dtype), g.constant(0, x.dtype))
+        return levels * along(g, scale, attrs.get("axis", 1), x.rank)
     return _by_arithmetic(op_type, g, x, scale, *zero, **attrs)
+
+
+@decomposes_each(
+    "Flatten", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze", when=since(21)
+)
+def fenced(op_type: str, g: Helper, x: Value, *others: Value | None, **attrs: Any) -> list[Value] | None:
+    """ONNX Runtime repeats a quantiser after these ops, and from opset 21 then rejects its own copy."""
+    if x.node is None or x.node.op_type != "DequantizeLinear":
+        return None
+    return g.emit_many(op_type, 2 if op_type == "MaxPool" else 1, g.Sum(x), *others, **attrs)
 
 
 @decomposes_each(*_OPS, when=below(19))
