@@ -60,11 +60,13 @@ class RandomProgram:
     def __init__(self, seed):
         self._random = random.Random(seed)
         self.statements = [let(f"i_{number}", "number", number) for number in range(4)]
-        self.statements += [let("ia", "copy", "i"), let("ib", "number", 0)]
+        self.statements += [let("ia", "copy", "i"), let("ib", "number", 0), let("i_sizes", "number", 0)]
         self.statements += [let("xa", "copy", "x"), let("xb", "shrink", "x"), self._fresh_rows()]
         self.statements += [let(items, "list") for items in ("la", "lb", "lg")]
         self.statements += self._block(0, 2, 5)
-        self.outputs = self._random.sample(["xa", "xb", "xg", "ia", "ib"], self._random.randint(1, 4))
+        self.outputs = self._random.sample(
+            ["xa", "xb", "xg", "ia", "ib", "i_sizes"], self._random.randint(2, 6)
+        )
         for items in self._random.sample(["la", "lb", "lg"], self._random.randint(0, 3)):
             self.outputs.append(f"x_of_{items}")
             op = "concat" if items == "lg" else self._pick("stack", "stack", "concat")
@@ -75,8 +77,8 @@ class RandomProgram:
 
     def _block(self, depth, least=0, most=3):
         kinds = [self._compute, self._compute, self._append, self._append, self._edit]
-        if depth < 3:
-            kinds += [self._if, self._if, self._for, self._while, self._recurrence] * (2 if depth == 0 else 1)
+        nesting = [self._if, self._if, self._for, self._while, self._growth, self._recurrence]
+        kinds += nesting * (2, 1, 1, 0)[depth]
         count = self._random.randint(least, most)
         return [statement for _ in range(count) for statement in self._pick(*kinds)(depth + 1)]
 
@@ -133,6 +135,12 @@ class RandomProgram:
         limit, setting = self._limit()
         return [setting, *repeat(limit, self._block(depth, 1))]
 
+    def _growth(self, depth):
+        """Adds up the sizes of a matrix that starts with a static shape."""
+        (limit, setting), grown, size = self._limit(), fresh("x"), fresh("i")
+        trip = [let(size, "size", grown), let("i_sizes", "add", "i_sizes", size), *self._block(depth)]
+        return [setting, let(grown, "ones", 1), *repeat(limit, [*trip, let(grown, "join", grown, grown)])]
+
     def _while(self, depth):
         """Counts down, and stops early if a second condition fails."""
         (left, setting), flag, other = self._limit(), fresh("b"), fresh("b")
@@ -141,11 +149,12 @@ class RandomProgram:
         return [setting, *test, While(flag, [*self._block(depth, 1), let(left, "step", left, -1), *test])]
 
     def _recurrence(self, depth):
-        """Fills a list by index: forwards from the item before, or backwards."""
+        """Fills a list by index: forwards from an earlier item, or backwards."""
         (limit, setting), counter, index, items = self._limit(), fresh("i"), fresh("i"), fresh("l")
         if self._pick(True, False):
             before = [let(items, "write", items, "xa", "i_0")]
-            trip = [let("xa", "read", items, counter), *self._block(depth), let(index, "step", counter, 1)]
+            trip = [let("xa", "read", items, self._pick(counter, counter, "i_0")), let("xa", "shrink", "xa")]
+            trip += [*self._block(depth), let(index, "step", counter, 1)]
             trip.append(let(items, "write", items, "xa", index))
         else:
             before = [let(index, "copy", limit), let(items, "write", items, "xa", index)]

@@ -7,7 +7,7 @@ from tests.flow.programs import RandomProgram
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(100))
 def test_a_random_program_runs_alike_and_logs_nothing(seed, name, tmp_path, capfd):
     program = RandomProgram(seed)
     model = convert(tmp_path, name, program.statements, program.outputs, opset=(11, 13, 17, 23)[seed % 4])
