@@ -261,6 +261,7 @@ def test_every_opset_computes_what_the_newest_does(name):
 
 
 BIG = ints(3, 5, low=-(2**60), high=2**60)
+NEAR_ONE = 1 + 1e-9
 FACTORS = ints(3, 5, low=3000, high=6000)
 NUMPY = {
     "max": (op("Max"), np.maximum, BIG, BIG[0] + 1),
@@ -273,6 +274,26 @@ NUMPY = {
     "empty_sum": (op("ReduceSum", [0], keepdims=0), lambda x: x.sum(0), BIG[:0]),
     "product": (op("ReduceProd", [-1], keepdims=0), lambda x: x.prod(1), FACTORS),
     "long_product": (op("ReduceProd", [0], keepdims=0), lambda x: x.prod(0), FACTORS.T.copy()),
+    "remainder": (op("Mod", -7, fmod=1), lambda x: np.fmod(x, -7), BIG),
+    "tiny_term": (lambda g, x: -(-x - 1e-60) * 1e60, lambda x: (x + 1e-60) * 1e60, np.zeros(2)),
+    "near_one": (
+        lambda g, x: -(-x * NEAR_ONE / NEAR_ONE**3) * 1e9,
+        lambda x: x * NEAR_ONE / NEAR_ONE**3 * 1e9,
+        np.ones(2),
+    ),
+    **{
+        f"clip_after_relu_{dtype}": (
+            lambda g, x: -g.Clip(g.Relu(x), -5, 9),
+            lambda x: -x.clip(0, 9),
+            ints(9, dtype=dtype),
+        )
+        for dtype in ("int32", "float64")
+    },
+    "reciprocal": (
+        lambda g, x: -(1 / x * (x + 7)),
+        lambda x: np.array([0, 6, -8, 0]),
+        np.array([-2, -1, 1, 3]),
+    ),
     "gemm": (op("Gemm", transB=1), lambda a, b: a @ b.T, FACTORS, FACTORS),
     "where": (op("Where"), np.where, *(floats(3, 20) > 0)),
     "any_of_none": (op("ReduceMax", [0], keepdims=0), lambda x: x.any(0), floats(0, 2) > 0),

@@ -7,6 +7,7 @@ from paddle2onnx_py.helper.opsets import (  # noqa: F401  (they register their r
     indexing,
     integers,
     norms,
+    optimizer_faults,
     quantization,
     randomness,
     reductions,

@@ -71,6 +71,15 @@ def integer_gemm(
     return g.MatMul(a, b) * alpha if c is None else g.MatMul(a, b) * alpha + c * beta
 
 
+@decomposes("Mod", always)
+def exact_remainder(g: Helper, x: Value, y: Value, *, fmod: int = 0) -> Value | None:
+    """With `fmod`, ONNX Runtime computes int64 in float64."""
+    if not fmod or x.dtype != INT64:
+        return None
+    divisor = g.Abs(y)  # the lowest integer divided by -1 would trap
+    return x - x / divisor * divisor
+
+
 def _holds_counts(x: Value, depth: int = _TRACED_DEPTH) -> bool:
     """Whether it stems from sizes, positions and narrower integers alone, and so stays far below 2**53."""
     if x.dtype != INT64:
