@@ -1,6 +1,6 @@
 """Readable names for the dynamic axes of a model's inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from paddle2onnx_py import dims
 from paddle2onnx_py.dims import Shape
@@ -15,29 +15,33 @@ _BY_RANK = {
 _CHANNELS_LAST = ["batch", "height", "width", "channels"]
 
 
-def input_shapes(inputs: Sequence[Var]) -> dict[Var, Shape | None]:
-    """One name means one size in ONNX, and Paddle promises none, so no two axes share a name."""
-    several = sum(None in (var.shape or ()) for var in inputs) > 1
-    taken: set[str] = set()
+def input_shapes(
+    inputs: Sequence[Var],
+    wanted: Mapping[Var, Sequence[int | str | None]] = {},
+    rename: Mapping[str, str] = {},
+) -> dict[Var, Shape | None]:
+    """One name means one size in ONNX, and Paddle promises none, so only `wanted` axes share a name."""
+    shapes = {var: wanted.get(var, var.shape) for var in inputs}
+    several = sum(None in (shape or ()) for shape in shapes.values()) > 1
+    taken = {size for shape in wanted.values() for size in shape}
 
-    def unique(name: str) -> str:
+    def unique(var: Var, role: str) -> str:
+        name = dims.named(f"{rename.get(var.name, var.name)}_{role}" if several else role)
         while name in taken:
             name += "_"
         taken.add(name)
         return name
 
-    return {
-        var: None
-        if var.shape is None
-        else tuple(
-            unique(dims.named(f"{var.name}_{role}" if several else role)) if size is None else size
-            for size, role in zip(var.shape, _roles(var.shape), strict=True)
+    def named(var: Var, shape: Sequence[int | str | None]) -> Shape:
+        roles = _roles(shape if var.shape is None else var.shape)
+        return tuple(
+            unique(var, role) if size is None else size for size, role in zip(shape, roles, strict=True)
         )
-        for var in inputs
-    }
+
+    return {var: None if shape is None else named(var, shape) for var, shape in shapes.items()}
 
 
-def _roles(shape: Sequence[int | None]) -> list[str]:
+def _roles(shape: Sequence[int | str | None]) -> list[str]:
     if len(shape) == 4 and shape[1] is None and shape[3] in (1, 3, 4):
         return _CHANNELS_LAST
     if len(shape) == 3 and shape[1] is not None:

@@ -1,15 +1,16 @@
 """Describing a saved model, and finding out whether it converts."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
-from paddle2onnx_py import parser
+from paddle2onnx_py import edits, parser
+from paddle2onnx_py.edits.cuts import named_tensors
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.extensions import extended
 from paddle2onnx_py.options import AnyPath, Options
 from paddle2onnx_py.pipeline import build_model, paused_collector
-from paddle2onnx_py.program import Program, Var, prune
+from paddle2onnx_py.program import Program, Var, prune, variables
 from paddle2onnx_py.translate import check_ops
 
 
@@ -20,6 +21,14 @@ class TensorInfo:
     name: str
     dtype: str | None
     shape: tuple[int | None, ...] | None
+
+
+@dataclass(frozen=True)
+class NamedTensor(TensorInfo):
+    """A tensor at which a cut can be made."""
+
+    source: str  # "input", "weight", "output", or the type of the op that computes it
+    layer: str  # the path of the layer that computes or first reads it, where the file tells
 
 
 @dataclass(frozen=True)
@@ -35,9 +44,12 @@ class Inspection:
     converts: bool
     opset: int | None
     refusal: str | None
+    tensors: list[NamedTensor] | None  # if asked for
 
 
-def inspect(model: AnyPath, *, params: AnyPath | None = None, **options: Any) -> Inspection:
+def inspect(
+    model: AnyPath, *, params: AnyPath | None = None, tensors: bool = False, **options: Any
+) -> Inspection:
     """Describe a model. Whether it converts is found by converting it with `options`, writing nothing."""
     chosen = Options.of(options)
     with paused_collector():
@@ -47,6 +59,7 @@ def inspect(model: AnyPath, *, params: AnyPath | None = None, **options: Any) ->
         saved_ops = {op.saved_at: op.saved_type for op in program.main.walk() if op.saved_at}
         sizes = [var.data.nbytes for var in program.weights if var.data is not None]
         has_weights = len(sizes) == len(program.weights)
+        named = _named(program) if tensors else None
         try:
             opset, refusal = _trial(program, chosen, has_weights), None
         except UnsupportedError as error:
@@ -63,16 +76,41 @@ def inspect(model: AnyPath, *, params: AnyPath | None = None, **options: Any) ->
         converts=refusal is None,
         opset=opset,
         refusal=refusal,
+        tensors=named,
     )
 
 
 def _trial(program: Program, options: Options, has_weights: bool) -> int:
     if has_weights:
         return build_model(program, options).opset
-    prune(program.main)
     with extended(options.plugins, options.custom_ops):
+        edits.cut(program, options)
+        prune(program.main)
         check_ops(program)
     raise UnsupportedError("its weights are missing")
+
+
+def _named(program: Program) -> list[NamedTensor]:
+    """Left out are lists, constants that stand for attributes, and side results that nothing reads."""
+    layers = {var: op.layer for op in reversed(list(program.main.walk())) for var in variables(op.inputs)}
+    sources = dict.fromkeys(program.weights, "weight") | dict.fromkeys(program.main.args, "input")
+    for op in program.main.ops:
+        for position, var in enumerate(variables(op.outputs if any(op.inputs) else ())):
+            if (
+                position == 0
+                or var in layers
+                or var in program.main.results
+                or isinstance(op.outputs[0], list)
+            ):
+                sources[var], layers[var] = op.saved_type or op.type, op.layer
+    outputs = set(program.output_names) - {var.name for var in program.main.args}
+    return [
+        NamedTensor(
+            *astuple(_info(name, var)), "output" if name in outputs else sources[var], layers.get(var, "")
+        )
+        for name, var in named_tensors(program).items()
+        if name in outputs or (var in sources and not var.is_list)
+    ]
 
 
 def _info(name: str, var: Var) -> TensorInfo:

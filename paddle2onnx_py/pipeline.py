@@ -4,41 +4,58 @@ import contextlib
 import gc
 from collections.abc import Iterator
 
-from paddle2onnx_py import axes, passes
+from paddle2onnx_py import edits, passes
+from paddle2onnx_py.dims import Shape
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.extensions import extended
-from paddle2onnx_py.graph import Model
+from paddle2onnx_py.graph import Graph, Model
 from paddle2onnx_py.helper.opsets import OpsetTooLowError, lower
 from paddle2onnx_py.options import DEFAULT_OPSET, Options
-from paddle2onnx_py.program import Program
+from paddle2onnx_py.program import Program, Var
 from paddle2onnx_py.simplify import simplify
 from paddle2onnx_py.translate import translate
 
 
 def build_model(program: Program, options: Options) -> Model:
-    simplify(program.main)
+    """The program is changed on the way: cut, simplified, and given the user's weights."""
     try:
         with extended(options.plugins, options.custom_ops):
-            try:
-                return _build(program, options, options.opset or DEFAULT_OPSET)
-            except OpsetTooLowError as error:
-                if options.opset:
-                    raise
-                return _build(program, options, error.needed)
+            edits.set_weights(program, options.set_weights)
+            edits.cut(program, options)
+            simplify(program.main)
+            inputs = [var.name for var in program.main.args]
+            names = edits.renamed([*inputs, *program.output_names], options.rename)
+            graph, opset = _build_at_some_opset(program, options)
     except UnsupportedError as error:
         error.args = (f"{program.path}: {error}",)
         raise
+    for value, name in zip(graph.inputs, inputs, strict=True):
+        value.name = names[name]
+    outputs = [names[name] for name in program.output_names]
+    return Model(graph, outputs, opset, metadata=edits.metadata(program, options.metadata))
 
 
-def _build(program: Program, options: Options, opset: int) -> Model:
-    graph = translate(program, axes.input_shapes(program.main.args))
+def _build_at_some_opset(program: Program, options: Options) -> tuple[Graph, int]:
+    shapes, opset = edits.input_shapes(program, options), options.opset or DEFAULT_OPSET
+    try:
+        return _build(program, shapes, options, opset), opset
+    except OpsetTooLowError as error:
+        if options.opset:
+            raise
+        return _build(program, shapes, options, error.needed), error.needed
+
+
+def _build(program: Program, shapes: dict[Var, Shape | None], options: Options, opset: int) -> Graph:
+    graph = translate(program, shapes)
     passes.remove_dead_code(graph)
+    if options.input_shapes:
+        edits.check_sizes(graph)
     if options.optimize:
         passes.optimize(graph)
     lower(graph, opset)
     passes.remove_dead_code(graph)
     passes.declare_output_ranks(graph, program.main.results)
-    return Model(graph, program.output_names, opset)
+    return graph
 
 
 @contextlib.contextmanager

@@ -13,17 +13,20 @@ import paddle2onnx_py
 from paddle2onnx_py.cli import arguments
 
 if TYPE_CHECKING:
-    from paddle2onnx_py.inspection import Inspection, TensorInfo
+    from paddle2onnx_py.inspection import Inspection, NamedTensor, TensorInfo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_model(parser)
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
+    parser.add_argument("--tensors", action="store_true", help="list the names to cut at, and the weights")
     arguments.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    found = paddle2onnx_py.inspect(args.model, params=args.params, **arguments.options(args))
+    found = paddle2onnx_py.inspect(
+        args.model, params=args.params, tensors=args.tensors, **arguments.options(args)
+    )
     if args.json:
         print(json.dumps(dataclasses.asdict(found), indent=2))
         return 0
@@ -34,10 +37,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _sections(found: Inspection) -> Iterator[tuple[str, list[str]]]:
+    from paddle2onnx_py.edits.metadata import describe_format
+
     counts = ", ".join(f"{op_type}:{count}" for op_type, count in found.ops.items())
     size = "not found" if found.weight_bytes is None else f"{found.weight_bytes / 1e6:.2f} MB"
     yield "program", [found.path]
-    yield "format", [_format(found)]
+    yield "format", [describe_format(found.format, found.version)]
     yield "inputs", [_tensor(tensor) for tensor in found.inputs]
     yield "outputs", [_tensor(tensor) for tensor in found.outputs]
     yield "weights", [f"{found.weights} tensors, {size}"]
@@ -46,15 +51,19 @@ def _sections(found: Inspection) -> Iterator[tuple[str, list[str]]]:
         "converts",
         (f"yes, at opset {found.opset}" if found.converts else f"no: {found.refusal}").splitlines(),
     )
+    yield "tensors", _table(found.tensors or [])
 
 
-def _format(found: Inspection) -> str:
-    if found.format == "pir":
-        return f"PIR JSON, version {found.version}"
-    release = ".".join(str(found.version // 1000**place % 1000) for place in (2, 1, 0))
-    return "legacy ProgramDesc" + (f", saved by Paddle {release}" if found.version else "")
+def _table(tensors: list[NamedTensor]) -> list[str]:
+    rows = [(x.name, _type(x), x.source, x.layer) for x in tensors]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _tensor(tensor: TensorInfo) -> str:
+    return f"{tensor.name}: {_type(tensor)}"
+
+
+def _type(tensor: TensorInfo) -> str:
     sizes = ["..."] if tensor.shape is None else ["?" if size is None else str(size) for size in tensor.shape]
-    return f"{tensor.name}: {tensor.dtype}[{', '.join(sizes)}]"
+    return f"{tensor.dtype}[{', '.join(sizes)}]"

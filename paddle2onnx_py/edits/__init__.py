@@ -1,0 +1,29 @@
+"""The changes that a user asks of a program before it is mapped."""
+
+from os import PathLike
+from pathlib import Path
+
+from paddle2onnx_py.edits.cuts import boundary, cut
+from paddle2onnx_py.edits.metadata import metadata
+from paddle2onnx_py.edits.names import renamed
+from paddle2onnx_py.edits.new_weights import set_weights
+from paddle2onnx_py.edits.shapes import check_sizes, input_shapes
+from paddle2onnx_py.options import Options
+from paddle2onnx_py.program import Program
+
+__all__ = [
+    "boundary",
+    "check_sizes",
+    "cut",
+    "input_shapes",
+    "metadata",
+    "renamed",
+    "set_weights",
+    "source_files",
+]
+
+
+def source_files(program: Program, options: Options) -> list[Path]:
+    """What a conversion reads, and so must not overwrite."""
+    arrays = [source for source in options.set_weights.values() if isinstance(source, str | PathLike)]
+    return [program.path, *program.weight_paths, *map(Path, [*options.plugins, *arrays])]

@@ -1,0 +1,176 @@
+"""Cut a program at named tensors, so that the ops outside need no mapper."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from paddle2onnx_py import axes
+from paddle2onnx_py.edits.names import unknown
+from paddle2onnx_py.errors import UnsupportedError, UsageError
+from paddle2onnx_py.options import Options
+from paddle2onnx_py.parser.names import output_names
+from paddle2onnx_py.program import Block, Op, Program, Var, substitute, variables
+from paddle2onnx_py.simplify import simplify
+from paddle2onnx_py.translate import translate
+from paddle2onnx_py.weights import contents
+
+_NMS = ("matrix_nms", "multiclass_nms", "multiclass_nms3")
+_NMS_OPERANDS = ("boxes", "scores", "rois_num")
+
+
+def boundary(program: Program, options: Options) -> tuple[list[Var], list[Var]]:
+    """The variables that the converted model takes and gives, in its order. The program is left as it is."""
+    outputs = [var for _, var in _outputs(program, options)]
+    if options.inputs:
+        return list(_inputs(program, options.inputs)), outputs
+    piece = dataclasses.replace(program, main=_copy(program.main))
+    cut(piece, options)
+    return piece.main.args, outputs
+
+
+def cut(program: Program, options: Options) -> None:
+    """Leave only what the chosen outputs need."""
+    main, saved_inputs = program.main, program.main.args
+    if not (options.inputs or options.outputs or options.drop_nms):
+        return
+    inputs, outputs = _inputs(program, options.inputs), _outputs(program, options)
+    stand_ins = _stand_ins(program, inputs)
+    main.results = [var for _, var in outputs]
+    substitute(main, stand_ins)
+    simplify(main)
+    read = {*main.results, *(var for op in main.ops for var in _reads(op))}
+    needed = [var for var in saved_inputs if var in read]
+    if inputs and needed:
+        raise _lacking(main, needed, list(stand_ins.values()))
+    main.args = list(stand_ins.values()) or needed
+    # A name that is given to both sides means one tensor, even if it was followed to its source as an input.
+    taken = {var.name: var for var in main.args}
+    if options.outputs:
+        main.results = [taken.get(name, var) for name, var in zip(options.outputs, main.results, strict=True)]
+    program.output_names = output_names(
+        [(name, var) for (name, _), var in zip(outputs, main.results, strict=True)], main.args
+    )
+
+
+def named_tensors(program: Program) -> dict[str, Var]:
+    """Where a cut can be made: at inputs, weights, outputs, and results outside loops and branches."""
+    results = (var for op in program.main.ops for var in variables(op.outputs))
+    found = {var.name: var for var in (*program.main.args, *program.weights, *results) if var.name}
+    return found | dict(zip(program.output_names, program.main.results, strict=True))
+
+
+def _find(program: Program, names: Sequence[str]) -> list[tuple[str, Var]]:
+    known = named_tensors(program)
+    for position, name in enumerate(names):
+        if name in names[:position]:
+            raise UsageError(f"{name} is named twice")
+        if name not in known:
+            if any(var.name == name for op in program.main.walk() for var in variables(op.outputs)):
+                raise UsageError(f"{name} lies inside a loop or a branch, where no cut can be made")
+            raise unknown("tensor", name, known)
+        if known[name].is_list:
+            raise UsageError(f"{name} is a list of tensors, and a cut must be made at a tensor")
+    return [(name, known[name]) for name in names]
+
+
+def _inputs(program: Program, names: Sequence[str]) -> dict[Var, str]:
+    """Savers put a copy before each output, so as an input its name means the tensor that other ops read."""
+    read = {var for op in program.main.ops for var in _reads(op)}
+    copies = {op.outputs[0]: op.inputs[0] for op in program.main.ops if _is_copy(op, program.main)}
+    inputs: dict[Var, str] = {}
+    for name, var in _find(program, names):
+        source = copies.get(var) if name in program.output_names and var not in read else None
+        if (first := inputs.setdefault(source if isinstance(source, Var) else var, name)) != name:
+            raise UsageError(f"the inputs {first} and {name} are one tensor")
+    return inputs
+
+
+def _is_copy(op: Op, main: Block) -> bool:
+    if op.type != "scale" or op.attrs.get("bias", 0) != 0 or op.outputs[0] not in main.results:
+        return False
+    factor = op.inputs[1]
+    if isinstance(factor, Var) and factor.data is not None:
+        return bool(factor.data.size == 1 and contents(factor.data).item() == 1)
+    return any(x.type == "full" and x.outputs == [factor] and x.attrs.get("value") == 1 for x in main.ops)
+
+
+def _outputs(program: Program, options: Options) -> list[tuple[str, Var]]:
+    if options.outputs:
+        return _find(program, options.outputs)
+    if not options.drop_nms:
+        return list(zip(program.output_names, program.main.results, strict=True))
+    found = [op for op in program.main.walk() if op.type in _NMS]
+    if len(found) == 1 and found[0] in program.main.ops:
+        operands = zip(_NMS_OPERANDS, found[0].inputs, strict=False)
+        return [(name, var) for name, var in operands if isinstance(var, Var)]
+    if not found:
+        cause = "the model has no op that takes boxes and scores to suppress"
+    elif len(found) == 1:
+        cause = f"{found[0].location} lies inside a loop or a branch"
+    else:
+        cause = f"the model has {len(found)} such ops, from {found[0].location} to {found[-1].location}"
+    raise UsageError(f"NMS cannot be dropped: {cause}; name the outputs instead")
+
+
+def _stand_ins(program: Program, inputs: dict[Var, str]) -> dict[Var, Var]:
+    """New variables, since an op that is kept for another of its results must not overwrite an input."""
+    stand_ins = {var: dataclasses.replace(var, name=name, data=None) for var, name in inputs.items()}
+    if not (inner := [var for var in inputs if var not in program.main.args]):
+        return stand_ins
+    # Declared types can be false or vague, so they are inferred wherever the ops before the cut convert.
+    before = dataclasses.replace(program, main=_copy(program.main), output_names=[x.name for x in inner])
+    before.main.results = list(inner)
+    simplify(before.main)
+    try:
+        values = translate(before, axes.input_shapes(before.main.args)).outputs
+    except UnsupportedError:
+        return stand_ins
+    for var, value in zip(inner, values, strict=True):
+        if value.shape is not None:
+            is_alike = var.shape is not None and len(var.shape) == value.rank
+            declared = (is_alike and var.shape) or (None,) * value.rank
+            sizes = zip(value.shape, declared, strict=True)
+            stand_ins[var].shape = tuple(size if isinstance(size, int) else other for size, other in sizes)
+            stand_ins[var].dtype = value.dtype
+    return stand_ins
+
+
+def _lacking(main: Block, saved_inputs: list[Var], inputs: list[Var]) -> UsageError:
+    """Name the tensors that cross the cut, as well as the saved inputs that they come from."""
+    inside, outside = set(inputs), set(saved_inputs)
+    crossing: dict[Var, str] = {}
+    for op in main.ops:
+        reads = list(_reads(op))
+        if not inside.isdisjoint(reads):
+            inside.update(variables(op.outputs))
+            crossing |= {var: f"read by {op.location}" for var in reads if var in outside}
+        elif not outside.isdisjoint(reads):
+            outside.update(variables(op.outputs))
+    crossing |= {var: "an output" for var in main.results if var in outside}
+    missing = ", ".join(f"{var.name} ({use})" for var, use in crossing.items())
+    if crossing.keys() <= set(saved_inputs):
+        return UsageError(f"the cut lacks an input: {missing}")
+    sources = ", ".join(var.name for var in saved_inputs)
+    return UsageError(f"the cut lacks an input: {missing}, or else what that is computed from: {sources}")
+
+
+def _reads(op: Op) -> Iterator[Var]:
+    yield from variables(op.inputs)
+    for block in op.blocks:
+        yield from block.results
+        for nested in block.ops:
+            yield from _reads(nested)
+
+
+def _copy(block: Block) -> Block:
+    """Ops that can be rewritten without harm to the original, over the same variables."""
+    ops = [
+        dataclasses.replace(
+            op,
+            inputs=list(op.inputs),
+            outputs=list(op.outputs),
+            attrs=dict(op.attrs),
+            blocks=tuple(map(_copy, op.blocks)),
+        )
+        for op in block.ops
+    ]
+    return Block(list(block.args), ops, list(block.results))

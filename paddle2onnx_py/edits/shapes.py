@@ -1,0 +1,86 @@
+"""Fix, name or free the axes of a model's inputs."""
+
+import math
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from paddle2onnx_py import axes
+from paddle2onnx_py.dims import Shape
+from paddle2onnx_py.edits.names import unknown
+from paddle2onnx_py.errors import UsageError
+from paddle2onnx_py.graph import Graph, Node
+from paddle2onnx_py.options import Options
+from paddle2onnx_py.program import Program, Var
+
+_Wanted: TypeAlias = Mapping[Var, list[int | str | None]]
+
+
+def input_shapes(program: Program, options: Options) -> dict[Var, Shape | None]:
+    """The shapes to convert with. Refuses to change a size that the program relies on."""
+    inputs, wanted = program.main.args, _wanted(program.main.args, options)
+    saved, freed = dict(wanted), dict(wanted)
+    for var, sizes in wanted.items():
+        if var.shape is not None:
+            pairs = list(zip(var.shape, sizes, strict=True))
+            saved[var] = [new if old is None else old for old, new in pairs]
+            # Another fixed size is as safe as any size, and no safer.
+            freed[var] = [
+                None if isinstance(new, int) and old not in (None, new) else new for old, new in pairs
+            ]
+    if saved != freed:
+        from paddle2onnx_py.edits.freeing import check_freeing
+
+        check_freeing(program, axes.input_shapes(inputs, saved), axes.input_shapes(inputs, freed))
+    return axes.input_shapes(inputs, wanted, options.rename)
+
+
+def _wanted(inputs: list[Var], options: Options) -> _Wanted:
+    by_name = {options.rename.get(var.name, var.name): var for var in inputs} | {x.name: x for x in inputs}
+    wanted = {}
+    for name in options.input_shapes:
+        if name not in by_name:
+            raise unknown("input", name, [var.name for var in inputs])
+        var, sizes = by_name[name], options.input_shape(name)
+        if var in wanted:
+            raise UsageError(f"the shape of {var.name} is given twice, under its old name and its new")
+        if var.shape is not None and len(var.shape) != len(sizes):
+            declared = ",".join("-1" if size is None else str(size) for size in var.shape)
+            raise UsageError(f"input {name} has {len(var.shape)} axes ({declared}), not {len(sizes)}")
+        wanted[var] = sizes
+    return wanted
+
+
+def check_sizes(graph: Graph) -> None:
+    """Refuse fixed sizes at which the model is sure to fail. Loops and branches may never run."""
+    for node in graph.nodes:
+        if node.origin and (fault := _misfit(node)):
+            raise UsageError(f"the input shapes do not fit the model: {node.origin.location} {fault}")
+
+
+def _misfit(node: Node) -> str | None:
+    x, y, *_ = (*(value and value.shape for value in node.inputs), None, None)
+    result = node.outputs[0].shape
+    if x is None or result is None:
+        return None
+    if any(isinstance(size, int) and size < 0 for size in result):
+        return f"needs more than {list(x)}"
+    if node.op_type == "Reshape" and _count(x) and _count(result) not in (None, _count(x)):
+        return f"cannot reshape {list(x)} to {list(result)}"
+    if node.op_type == "MatMul" and x and y and _differ(x[-1], y[-2:][0]):
+        return f"cannot multiply {list(x)} by {list(y)}"
+    if node.op_type == "Conv" and y and (0 in result[2:] or _differ(x[1], y[1] * node.attrs.get("group", 1))):
+        return f"cannot convolve {list(x)} with {list(y)}"
+    if node.op_type == "Concat":
+        shapes = [value.shape for value in node.inputs if value and value.shape]
+        others = set(range(len(x))) - {node.attrs["axis"] % len(x)}
+        if any(_differ(shape[axis], result[axis]) for shape in shapes for axis in others):
+            return f"cannot join {' and '.join(str(list(shape)) for shape in shapes)}"
+    return None
+
+
+def _count(shape: Shape) -> int | None:
+    return math.prod(map(int, shape)) if all(isinstance(size, int) for size in shape) else None
+
+
+def _differ(first: int | str, second: int | str) -> bool:
+    return isinstance(first, int) and isinstance(second, int) and first != second
