@@ -54,7 +54,7 @@ class Builder:
             attrs = {
                 name: formal.coercions[name](value) for name, value in attrs.items() if value is not None
             }
-        recipe = (op_type, count, *inputs, *map(_hashable, attrs.items()))
+        recipe = recipe_of(op_type, count, inputs, attrs)
         if (outputs := self._in_scope.get(recipe)) is None:
             outputs = self._build(Node(op_type, inputs, attrs, [], self.origin), count)
             if op_type not in RANDOM_OPS:
@@ -153,6 +153,11 @@ class Builder:
             output.node = node
         self.nodes.append(node)
         return node.outputs
+
+
+def recipe_of(op_type: str, count: int, inputs: Sequence[Value | None], attrs: dict[str, Any]) -> Hashable:
+    """Deterministic nodes with equal recipes give equal results."""
+    return op_type, count, *inputs, *map(_hashable, attrs.items())
 
 
 def _hashable(attr: tuple[str, Any]) -> Hashable:

@@ -11,16 +11,17 @@ from paddle2onnx_py.dtypes import Array, is_integer
 from paddle2onnx_py.graph import Node, Value
 
 SMALL = 4096  # elements; larger tensors wait for the folding pass, which knows who else reads them
+FAILURES = (ArithmeticError, IndexError, TypeError, ValueError)  # of a node that would fail at run time too
 
 
 def fold_small(node: Node) -> list[Array] | None:
     if node.op_type not in KERNELS or not all(x is None or x.data is not None for x in node.inputs):
         return None
-    if not all(x is None or _is_small(x) for x in (*node.inputs, *node.outputs)):
+    if not all(x is None or is_small(x) for x in (*node.inputs, *node.outputs)):
         return None
     try:
         return evaluate(node, [None if x is None else x.array() for x in node.inputs])
-    except (ArithmeticError, IndexError, TypeError, ValueError):
+    except FAILURES:
         return None  # it may stand in a branch that is never taken
 
 
@@ -47,10 +48,12 @@ def slice_range(size: int, start: int, end: int, step: int) -> range:
     return range(min(max(start, 0), size - 1), min(max(end, -1), size - 1), step)
 
 
-def _is_small(value: Value) -> bool:
-    if value.shape is None or not all(isinstance(dim, int) for dim in value.shape):
-        return False
-    return math.prod(static_shape(value)) <= SMALL
+def is_static(value: Value) -> bool:
+    return value.shape is not None and all(isinstance(dim, int) for dim in value.shape)
+
+
+def is_small(value: Value) -> bool:
+    return is_static(value) and math.prod(static_shape(value)) <= SMALL
 
 
 def _plain(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -127,7 +130,7 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
 }
 KERNELS: dict[str, Callable[..., Any]] = {
     **{op_type: _plain(function) for op_type, function in _UFUNCS.items()},
-    **dict.fromkeys(["Cast", "Flatten", "Reshape", "Squeeze", "Unsqueeze"], _same_elements),
+    **dict.fromkeys(["Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"], _same_elements),
     "Concat": lambda node, *parts: np.concatenate(parts, node.attrs["axis"]),
     "ConstantOfShape": lambda node, shape: np.full(shape, node.attrs.get("value", [0])[0]),
     "Div": _divide,
@@ -141,6 +144,8 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "ReduceMin": _reduction(np.min),
     "ReduceProd": _reduction(np.prod),
     "ReduceSum": _reduction(np.sum),
+    "Shape": lambda node, x: x.shape[node.attrs.get("start", 0) : node.attrs.get("end")],
+    "Size": lambda node, x: x.size,
     "Slice": _slice,
     "Split": _split,
     "Tile": _plain(np.tile),

@@ -14,13 +14,7 @@ _OPSETS = [helper.make_opsetid("", NEWEST_OPSET)]
 
 
 def infer_with_onnx(node: Node, count: int) -> list[Value]:
-    present = {f"i{i}": x for i, x in enumerate(node.inputs) if x is not None}
-    proto = onnx.NodeProto(
-        op_type=node.op_type,
-        input=["" if x is None else f"i{i}" for i, x in enumerate(node.inputs)],
-        output=[f"o{i}" for i in range(count)],
-        attribute=[helper.make_attribute(name, _attribute(value)) for name, value in node.attrs.items()],
-    )
+    present, proto = _named_inputs(node), _node_proto(node, count)
     types = {name: _type_proto(x) for name, x in present.items()}
     data = {name: numpy_helper.from_array(x.array()) for name, x in present.items() if _may_steer_shape(x)}
     try:
@@ -28,6 +22,29 @@ def infer_with_onnx(node: Node, count: int) -> list[Value]:
     except (shape_inference.InferenceError, onnx.checker.ValidationError) as error:
         raise UnsupportedError(f"ONNX's {node.op_type} rejects {node.inputs}: {error}") from error
     return [_value(inferred[name]) for name in proto.output]
+
+
+def model_of(node: Node) -> onnx.ModelProto:
+    """A model of this one typed node."""
+    proto = _node_proto(node, len(node.outputs))
+    inputs, outputs = (
+        [helper.make_value_info(name, _type_proto(x)) for name, x in values]
+        for values in (_named_inputs(node).items(), zip(proto.output, node.outputs, strict=True))
+    )
+    return helper.make_model(helper.make_graph([proto], "node", inputs, outputs), opset_imports=_OPSETS)
+
+
+def _named_inputs(node: Node) -> dict[str, Value]:
+    return {f"i{i}": x for i, x in enumerate(node.inputs) if x is not None}
+
+
+def _node_proto(node: Node, count: int) -> onnx.NodeProto:
+    return onnx.NodeProto(
+        op_type=node.op_type,
+        input=["" if x is None else f"i{i}" for i, x in enumerate(node.inputs)],
+        output=[f"o{i}" for i in range(count)],
+        attribute=[helper.make_attribute(name, _attribute(value)) for name, value in node.attrs.items()],
+    )
 
 
 def _may_steer_shape(x: Value) -> bool:

@@ -1,0 +1,119 @@
+"""Chains of ops that only move elements about."""
+
+from paddle2onnx_py import dims
+from paddle2onnx_py.dims import Shape
+from paddle2onnx_py.graph import Node, Value
+from paddle2onnx_py.helper import items
+from paddle2onnx_py.passes.matching import operands, slice_bounds, source
+from paddle2onnx_py.passes.sweep import Rules, Sweep
+
+rules = Rules()
+
+_RESHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
+_MAX_PARTS = 64  # of a merged Concat, so that merging a long chain takes linear time
+
+
+def constant_target(before: Shape | None, after: Shape | None) -> list[int] | None:
+    """A target of numbers, 0 and -1 that reshapes the one into the other, whatever the symbols come to."""
+    if before is None or after is None or 0 in after:
+        return None
+    target = [
+        size if isinstance(size, int) else 0 if before[axis : axis + 1] == (size,) else -1
+        for axis, size in enumerate(after)
+    ]
+    # -1 is undefined beside a size of zero, which any count of things found may be.
+    may_be_empty = any(
+        entry == 0 and not dims.is_named(size) for entry, size in zip(target, after, strict=True)
+    )
+    return None if target.count(-1) > (0 if may_be_empty else 1) else target
+
+
+def _reshaped(g: Sweep, x: Value, shape: Shape | None) -> Value | None:
+    if shape is not None and shape == x.shape:
+        return x
+    if (target := constant_target(x.shape, shape)) is None:
+        return None
+    return g.append("Reshape", [x, g.vector(target)], [Value(x.dtype, shape)])[0]
+
+
+def _keeps_order(node: Node) -> bool:
+    """Whether a Transpose moves only axes of size 1."""
+    shape, order = operands(node)[0].shape, node.attrs.get("perm")
+    if shape is None or order is None:
+        return False
+    moved = [axis for axis in order if shape[axis] != 1]
+    return moved == sorted(moved)
+
+
+def _before_reshape(x: Value) -> Value | None:
+    """The value with the same elements in the same order that `x` was made from."""
+    node = source(x, "Transpose", *_RESHAPES)
+    return operands(node)[0] if node and (node.op_type != "Transpose" or _keeps_order(node)) else None
+
+
+@rules.on("Transpose")
+def chained_transposes(g: Sweep, node: Node, x: Value) -> Value | None:
+    if (first := source(x, "Transpose")) is None or "perm" not in first.attrs or "perm" not in node.attrs:
+        return None
+    return g.Transpose(operands(first)[0], perm=[first.attrs["perm"][axis] for axis in node.attrs["perm"]])
+
+
+@rules.on("Transpose", *_RESHAPES)
+def chained_reshapes(g: Sweep, node: Node, x: Value, target: Value | None = None) -> Value | None:
+    if (original := _before_reshape(x)) is None or (node.op_type == "Transpose" and not _keeps_order(node)):
+        return None
+    shape = node.outputs[0].shape
+    if shape is not None and shape == original.shape:
+        return original
+    if x.items is not None:  # left to the rules on sizes
+        return None
+    if (result := _reshaped(g, original, shape)) is not None:
+        return result
+    if node.op_type == "Reshape" and target and (node.attrs.get("allowzero") or _copies_no_size(target)):
+        return g.Reshape(original, target, **node.attrs)
+    if node.op_type == "Unsqueeze" and shape and (first := source(x, "Unsqueeze")):
+        inner, outer = items.numbers(first.inputs[1]), items.numbers(target)
+        if inner and outer:
+            added = {axis % len(shape) for axis in outer}
+            kept = [axis for axis in range(len(shape)) if axis not in added]
+            return g.Unsqueeze(original, sorted(added | {kept[axis] for axis in inner}))
+    return None
+
+
+def _copies_no_size(target: Value) -> bool:
+    return (entries := items.numbers(target)) is not None and 0 not in entries
+
+
+@rules.on("Reshape")
+def computed_target(g: Sweep, node: Node, x: Value, target: Value) -> Value | None:
+    return None if target.is_constant or x.items else _reshaped(g, x, node.outputs[0].shape)
+
+
+@rules.on("Slice")
+def chained_slices(g: Sweep, node: Node, x: Value, *bounds: Value | None) -> Value | None:
+    if (first := g.sole_source(x, "Slice")) is None:
+        return None
+    inner, outer = slice_bounds(first), slice_bounds(node)
+    if not inner or not outer or not inner.keys().isdisjoint(outer):
+        return None
+    axes = sorted(both := inner | outer)
+    starts, ends, steps = map(g.vector, zip(*(both[axis] for axis in axes), strict=True))
+    return g.Slice(operands(first)[0], starts, ends, axes, steps)
+
+
+@rules.on("Concat")
+def nested_concats(g: Sweep, node: Node, *parts: Value) -> Value | None:
+    if not (shape := node.outputs[0].shape):
+        return None
+    axis, flat = node.attrs["axis"] % len(shape), []
+    for part in parts:
+        inner = g.sole_source(part, "Concat")
+        if (
+            inner
+            and inner.attrs["axis"] % len(shape) == axis
+            and len(inner.inputs) + len(parts) <= _MAX_PARTS
+        ):
+            flat += operands(inner)
+        elif not part.shape or part.shape[axis] != 0:
+            flat.append(part)
+    return g.Concat(*flat, axis=axis) if flat and flat != list(parts) else None

@@ -1,0 +1,116 @@
+"""Rebuild vectors of run-time sizes with the fewest nodes, reading each size from where it first appears."""
+
+import itertools
+
+from paddle2onnx_py.dtypes import INT32, INT64
+from paddle2onnx_py.graph import Node, Value
+from paddle2onnx_py.helper.items import Item
+from paddle2onnx_py.passes.matching import operands, source
+from paddle2onnx_py.passes.sweep import Rules, Sweep
+
+rules = Rules()
+
+_MOVES = ("Cast", "Concat", "Gather", "Reshape", "Slice", "Squeeze", "Unsqueeze")
+_ARITHMETIC = ("Add", "Div", "Max", "Min", "Mod", "Mul", "Sub")
+_MAX_DEPTH = 8  # of int32 arithmetic that is redone in int64
+
+
+@rules.on("ReduceProd", "Shape", "Size", *_ARITHMETIC, *_MOVES)
+def rebuilt(g: Sweep, node: Node, *inputs: Value | None) -> Value | None:
+    result = node.outputs[0]
+    if result.dtype != INT64 or result.items is None or None in result.items:
+        return None
+    if (first := g.remember((INT64, result.shape, result.items), result)) is not result and first.node:
+        return g.recall(("rebuilt", first)) or first
+    shorter = _from_holders(g, node) if node.op_type in _MOVES else None
+    if shorter is not None:
+        return g.remember(("rebuilt", result), shorter)
+    for item in result.items:
+        if isinstance(item, str):
+            g.remember(("holder", item), result)
+    return None
+
+
+def _holder(g: Sweep, item: Item) -> Value | None:
+    return g.recall(("holder", item))
+
+
+def _from_holders(g: Sweep, node: Node) -> Value | None:
+    result = node.outputs[0]
+    wanted = result.items or ()
+    if any(isinstance(item, str) and _holder(g, item) is None for item in wanted):
+        return None
+    holders = list(dict.fromkeys(filter(None, (_holder(g, item) for item in wanted))))
+    if len(holders) == 1 and set(wanted) <= set(holders[0].items or ()):
+        is_direct = node.inputs[0] is holders[0] and node.op_type != "Concat"
+        return None if is_direct else _picked(g, holders[0], wanted, is_scalar=not result.shape)
+    runs = [(holder, tuple(run)) for holder, run in itertools.groupby(wanted, lambda item: _holder(g, item))]
+    if node.op_type == "Concat" and len(runs) >= len(node.inputs):
+        return None
+    parts = [_picked(g, holder, run) if holder else g.constant(run, INT64) for holder, run in runs]
+    return _plain(g, "Concat", parts, wanted, axis=0)
+
+
+def _picked(g: Sweep, holder: Value, wanted: tuple[Item, ...], *, is_scalar: bool = False) -> Value:
+    assert holder.items is not None
+    if holder.items == wanted and is_scalar == (holder.shape == ()):
+        return holder
+    if holder.shape == ():
+        single = _plain(g, "Unsqueeze", [holder, g.vector([0])], holder.items)
+        return single if len(wanted) == 1 else _plain(g, "Concat", [single] * len(wanted), wanted, axis=0)
+    positions = [holder.items.index(item) for item in wanted]
+    indices = g.constant(positions[0] if is_scalar else positions, INT64)
+    return _plain(g, "Gather", [holder, indices], wanted, is_scalar=is_scalar, axis=0)
+
+
+def _plain(
+    g: Sweep,
+    op_type: str,
+    inputs: list[Value],
+    known: tuple[Item, ...],
+    is_scalar: bool = False,
+    **attrs: int,
+) -> Value:
+    """Emit a node that is in its final form, unless one with the same contents is in scope."""
+    key = ("final", is_scalar, known)
+    if (found := g.recall(key)) is None:
+        found = g.remember(key, Value(INT64, () if is_scalar else (len(known),), items=known))
+        g.settle(Node(op_type, list(inputs), attrs, [found], g.origin))
+    return found
+
+
+@rules.on("Cast")
+def without_int32(g: Sweep, node: Node, x: Value) -> Value | None:
+    """Paddle's sizes are often int32, and ONNX's are int64."""
+    if x.dtype != INT32 or node.attrs["to"] != INT64 or not _is_of_sizes(x, _MAX_DEPTH):
+        return None
+    return _widened(g, x)
+
+
+def _is_of_sizes(x: Value, depth: int) -> bool:
+    if x.is_constant:
+        return x.items is not None
+    if (node := source(x, *_ARITHMETIC, *_MOVES)) is None or depth == 0 or x.shape is None or x.rank > 1:
+        return False
+    if node.op_type == "Cast":
+        known = operands(node)[0].items
+        return (
+            operands(node)[0].dtype == INT64 and known is not None and x.items == known and None not in known
+        )
+    return all(_is_of_sizes(part, depth - 1) for part in _data_operands(node))
+
+
+def _data_operands(node: Node) -> list[Value]:
+    return operands(node) if node.op_type in ("Concat", *_ARITHMETIC) else operands(node)[:1]
+
+
+def _widened(g: Sweep, x: Value) -> Value:
+    if x.node is None:
+        return g.cast(x, INT64)
+    if x.node.op_type == "Cast":
+        return operands(x.node)[0]
+    if (wide := g.recall(("widened", x))) is None:
+        data = [_widened(g, part) for part in _data_operands(x.node)]
+        typed = Value(INT64, x.shape, items=x.items)
+        (wide,) = g.append(x.node.op_type, [*data, *x.node.inputs[len(data) :]], [typed], **x.node.attrs)
+    return g.remember(("widened", x), wide)
