@@ -7,7 +7,7 @@ import numpy as np
 from paddle2onnx_py.dtypes import BOOL, FLOAT32, FLOAT64, Array, DType, is_integer
 from paddle2onnx_py.graph import Node, Value
 from paddle2onnx_py.helper import folding, inference
-from paddle2onnx_py.passes.matching import keeps_shape, number, operands, source
+from paddle2onnx_py.passes.matching import keeps_shape, number, operands, source, with_number
 from paddle2onnx_py.passes.sweep import Rules, Sweep
 
 rules = Rules()
@@ -99,4 +99,13 @@ def needless_broadcast(g: Sweep, node: Node, *inputs: Value) -> Value | None:
         shapes = [functools.reduce(inference.broadcast, [y.shape for y in ys]) for ys in (inputs, fewer)]
         if shapes[0] is not None and shapes[0] == shapes[1]:
             return g.emit(node.op_type, *fewer, **node.attrs)
+    return None
+
+
+@rules.on("Add")
+def added_negation(g: Sweep, node: Node, x: Value, y: Value) -> Value | None:
+    """Paddle spells `1 - x` as `x * -1 + 1`."""
+    for negated, other in ((x, y), (y, x)):
+        if (found := with_number(negated, "Mul")) and found[1] == -1 and g.sole_source(negated, "Mul"):
+            return other - found[0]
     return None

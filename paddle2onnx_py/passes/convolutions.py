@@ -120,3 +120,16 @@ def _with_norm(g: Sweep, conv: Node, norm: Node) -> Value | None:
         return total
 
     return with_parameters(g, conv, x, rewritten(g, weight, summed), bias_of(conv) + affine.shift)
+
+
+@rules.on("BatchNormalization", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Sigmoid", "Tanh")
+def before_squeeze(g: Sweep, node: Node, x: Value, *parameters: Value) -> Value | None:
+    """Paddle convolves a signal as an image of one row. What follows is fused only if it sees that image."""
+    if (squeeze := g.sole_source(x, "Squeeze")) is None or len(node.outputs) > 1:
+        return None
+    image, axes = operands(squeeze)[0], optional(squeeze, 1)
+    if len(image.shape or ()) != 4 or items.numbers(axes) not in ([2], [3], [-2], [-1]):
+        return None
+    if not g.sole_source(image, "BatchNormalization", "Conv", "ConvTranspose", "LeakyRelu", "Relu"):
+        return None
+    return g.Squeeze(g.emit(node.op_type, image, *parameters, **node.attrs), axes)

@@ -8,19 +8,23 @@ import numpy as np
 
 from paddle2onnx_py.dtypes import UINT8, Array
 from paddle2onnx_py.graph import Graph, Value
+from paddle2onnx_py.helper.folding import SMALL
 from paddle2onnx_py.weights import StoredWeight, Weight
 
 _HEAD_BYTES = 64
 
 
-def share_equal_weights(graph: Graph) -> None:
-    """Let all readers of equal constants read the first of them."""
+def share_equal_weights(graph: Graph) -> bool:
+    """Let all readers of equal large constants read the first of them. Returns whether there were any."""
     nodes = list(graph.walk())
-    constants = dict.fromkeys(x for node in nodes for x in node.inputs if x and x.data is not None)
+    constants = {
+        x: None for node in nodes for x in node.inputs if x and x.data is not None and x.data.size > SMALL
+    }
     first: dict[Value | None, Value] = {x: group[0] for group in equal_groups(constants) for x in group[1:]}
     if first:
         for node in nodes:
             node.inputs = list(map(first.get, node.inputs, node.inputs))
+    return bool(first)
 
 
 def equal_groups(constants: Iterable[Value]) -> list[list[Value]]:

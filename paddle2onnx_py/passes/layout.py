@@ -117,3 +117,21 @@ def nested_concats(g: Sweep, node: Node, *parts: Value) -> Value | None:
         elif not part.shape or part.shape[axis] != 0:
             flat.append(part)
     return g.Concat(*flat, axis=axis) if flat and flat != list(parts) else None
+
+
+@rules.on("Gather", "Slice")
+def picked_parts(g: Sweep, node: Node, x: Value, *where: Value | None) -> Value | None:
+    """Entries of a short vector that was joined from numbers and single entries."""
+    if (joined := source(x, "Concat")) is None or x.items is None or node.outputs[0].shape in (None, ()):
+        return None
+    parts = operands(joined)
+    if not all(w and w.is_constant for w in where) or not all(
+        p.is_constant or p.shape == (1,) for p in parts
+    ):
+        return None
+    positions = items.numbers(g.emit(node.op_type, g.arange(len(x.items)), *where, **node.attrs))
+    entries = [entry for part in parts for entry in items.numbers(part) or [part] * (part.shape == (1,))]
+    if not positions or len(entries) != len(x.items):
+        return None
+    picked = (entries[position] for position in positions)
+    return g.Concat(*(e if isinstance(e, Value) else g.constant([e], x.dtype) for e in picked), axis=0)

@@ -75,7 +75,8 @@ def _plain(
     key = ("final", is_scalar, known)
     if (found := g.recall(key)) is None:
         found = g.remember(key, Value(INT64, () if is_scalar else (len(known),), items=known))
-        g.settle(Node(op_type, list(inputs), attrs, [found], g.origin))
+        with g.verbatim():
+            g.append(op_type, inputs, [found], "", **attrs)
     return found
 
 

@@ -6,7 +6,8 @@ so a value never changes its contents. The nodes that it emits meet the rules at
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -95,10 +96,14 @@ class Sweep(Helper):
         found = self._in_scope.get(key)
         return found[0] if found else None
 
-    def settle(self, node: Node) -> None:
-        """Add a typed node without offering it to the rules."""
-        super()._keep(node)
-        self._nesting_of[node] = self._nesting
+    @contextlib.contextmanager
+    def verbatim(self) -> Iterator[None]:
+        """Emit nodes that no rule is to touch."""
+        rules, self._rules = self._rules, Rules()
+        try:
+            yield
+        finally:
+            self._rules = rules
 
     def run(self, graph: Graph) -> None:
         self._nesting += 1
@@ -158,7 +163,8 @@ class Sweep(Helper):
 
     def _keep(self, node: Node) -> list[Value]:
         """The node stays in the list even if a rule replaces it, so its outputs remain valid."""
-        self.settle(node)
+        super()._keep(node)
+        self._nesting_of[node] = self._nesting
         if node.domain or self._cascade > _MAX_CASCADE:
             return node.outputs
         self._cascade += 1
