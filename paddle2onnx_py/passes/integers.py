@@ -52,7 +52,7 @@ def masked_bit(g: Sweep, node: Node, x: Value, y: Value) -> Value | None:
 
 
 def _is_zero_or_one(x: Value) -> bool:
-    while node := source(x, "Cast", *_SELECTING):
+    while x.dtype != BOOL and (node := source(x, "Cast", *_SELECTING)):
         x = operands(node)[0]
     if x.data is None or x.data.size > _MAX_TABLE:
         return x.dtype == BOOL

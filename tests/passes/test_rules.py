@@ -1,0 +1,204 @@
+"""Each rewrite keeps the answers and leaves the ops listed. So do the near misses that it must pass over."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+
+from paddle2onnx_py.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
+from paddle2onnx_py.helper import Step
+from tests.passes.graphs import assert_equal_results, build, optimized_ops, session, weights
+
+IMAGE, STILL, TOKENS, ROWS = ("n", 4, "h", "w"), ("n", 4, 6, 6), ("n", "h", 4), ("n", 4)
+
+
+def conv(g, x, kernel=3, pad=1, group=1, seed=0, **attrs):
+    return g.Conv(x, weights(4, 4 // group, kernel, kernel, seed=seed), pads=[pad] * 4, group=group, **attrs)
+
+
+def norm(g, x, channels=4):
+    scale, bias, mean, variance = (weights(channels, seed=seed) for seed in range(4))
+    return g.BatchNormalization(x, scale, bias, mean, variance + 2, epsilon=1e-3)
+
+
+def dense(g, x, seed=0):
+    return g.MatMul(x, weights(4, 4, seed=seed)) + weights(4, seed=seed)
+
+
+def spelled_layer_norm(g, x, axis=-1):
+    centred = x - g.ReduceMean(x, [axis])
+    return centred / g.Sqrt(g.ReduceMean(centred * centred, [axis]) + 1e-3) * weights(4) + weights(4, seed=1)
+
+
+def tanh_gelu(g, x, cubic=0.044715):
+    return 0.5 * x * (1 + g.Tanh(math.sqrt(2 / math.pi) * (x + cubic * g.Pow(x, g.constant(3.0)))))
+
+
+def int32_size(g, x, axis):
+    return g.Gather(g.cast(g.Shape(x), INT32), axis)
+
+
+def quantized(g, x):
+    return g.DequantizeLinear(g.QuantizeLinear(x, g.constant(0.1), np.int8(0)), g.constant(0.1), np.int8(0))
+
+
+def twice(function):
+    return lambda g, x: [(y := conv(g, x)), function(g, y)]
+
+
+def in_loop(function):
+    return lambda g, x: g.loop(lambda trip, y: Step([function(g, y)]), [x], trips=2)
+
+
+CHANNELS = weights(4, 1, 1)
+RULES = {
+    "conv_norm": (IMAGE, lambda g, x: norm(g, conv(g, x) + CHANNELS), "Conv"),
+    "conv_arithmetic": (IMAGE, lambda g, x: 1 - (conv(g, x, group=2) * CHANNELS - 2) / 3, "Conv"),
+    "conv_divisor": (IMAGE, lambda g, x: 1 / (conv(g, x) * 0.01 + 5), "Conv Div"),
+    "conv_by_column": (STILL, lambda g, x: conv(g, x) * weights(6), "Conv Mul"),
+    "conv_gains_axis": (IMAGE, lambda g, x: conv(g, x) * weights(1, 1, 1, 1, 1), "Conv Mul"),
+    "conv_read_twice": (IMAGE, twice(norm), "Conv BatchNormalization"),
+    "conv_infinite": (IMAGE, lambda g, x: conv(g, x) * math.inf, "Conv Mul"),
+    "conv_in_loop": (IMAGE, in_loop(lambda g, x: norm(g, conv(g, x))), "Loop Conv"),
+    "conv_before_loop": (
+        STILL,
+        lambda g, x: (y := conv(g, x)) and g.loop(lambda trip, z: Step([z + y * 2]), [x], trips=2),
+        "Conv Loop Mul Add",
+    ),
+    "conv_quantized": (
+        IMAGE,
+        lambda g, x: norm(g, conv(g, quantized(g, x))),
+        "QuantizeLinear DequantizeLinear Conv BatchNormalization",
+    ),
+    "transposed_conv": (
+        IMAGE,
+        lambda g, x: norm(g, g.ConvTranspose(x, weights(4, 3, 2, 2), group=2), 6),
+        "ConvTranspose",
+    ),
+    "affine_before_conv": (IMAGE, lambda g, x: conv(g, norm(g, x), pad=0, group=2), "Conv"),
+    "scale_before_padding": (IMAGE, lambda g, x: conv(g, x * CHANNELS, group=4), "Conv"),
+    "shift_before_padding": (
+        IMAGE,
+        lambda g, x: conv(g, g.HardSwish(x) * 2 + 1),
+        "HardSwish BatchNormalization Conv",
+    ),
+    "large_shift_before_conv": (IMAGE, lambda g, x: conv(g, x + 100, pad=0), "Add Conv"),
+    "pad": (IMAGE, lambda g, x: conv(g, g.Pad(x, [0, 0, 1, 0, 0, 0, 2, 1])), "Conv"),
+    "pad_with_ones": (IMAGE, lambda g, x: conv(g, g.Pad(x, [0, 0, 1, 0, 0, 0, 2, 1], 1)), "Pad Conv"),
+    "pad_crops": (IMAGE, lambda g, x: conv(g, g.Pad(x, [0, 0, -1, 0, 0, 0, 0, 0])), "Pad Conv"),
+    "crop": (STILL, lambda g, x: g.slice(conv(g, x, pad=2, strides=[2, 2]), 2, 1), "Conv"),
+    "crop_past_padding": (STILL, lambda g, x: g.slice(conv(g, x, strides=[2, 2]), 2, 1), "Conv Slice"),
+    "branches": (
+        IMAGE,
+        lambda g, x: norm(g, x) + conv(g, x, 1, 0, 2) + conv(g, x, group=2) + conv(g, x, group=2, seed=1),
+        "Conv",
+    ),
+    "branches_of_other_groups": (IMAGE, lambda g, x: conv(g, x) + conv(g, x, group=2), "Conv Conv Add"),
+    "signal": (
+        ("n", 4, "w"),
+        lambda g, x: norm(g, g.Squeeze(conv(g, g.Unsqueeze(x, [2])), [2])),
+        "Unsqueeze Conv Squeeze",
+    ),
+    "gemm": (ROWS, lambda g, x: norm(g, dense(g, x) * 2), "Gemm"),
+    "dense_on_tokens": (TOKENS, lambda g, x: dense(g, x) * weights(4) + 1, "MatMul Add"),
+    "dense_flattened": (TOKENS, lambda g, x: norm(g, g.Reshape(dense(g, x), [-1, 4])), "MatMul Add Reshape"),
+    "norm_across_tokens": (("n", 4, 4), lambda g, x: norm(g, dense(g, x)), "MatMul Add BatchNormalization"),
+    "hard_swish": (IMAGE, lambda g, x: x * g.Clip(x + 3, 0, 6) / 6, "HardSwish"),
+    "hard_swish_regrouped": (IMAGE, lambda g, x: g.Clip(3 + x, 0, 6) * (1 / 6) * x, "HardSwish"),
+    "hard_swish_of_product": (IMAGE, lambda g, x: x * x * g.HardSigmoid(x * x, alpha=1 / 6), "Mul HardSwish"),
+    "other_slope": (IMAGE, lambda g, x: x * g.HardSigmoid(x), "HardSigmoid Mul"),
+    "gelu": (ROWS, lambda g, x: 0.5 * x * (1 + g.Erf(x / math.sqrt(2))), "Gelu"),
+    "tanh_gelu": (ROWS, tanh_gelu, "Gelu"),
+    "other_cubic": (ROWS, lambda g, x: tanh_gelu(g, x, 0.04), "Mul Mul Mul Mul Add Add Pow Tanh"),
+    "layer_norm": (TOKENS, spelled_layer_norm, "LayerNormalization"),
+    "norm_of_columns": (
+        TOKENS,
+        lambda g, x: spelled_layer_norm(g, x, 1),
+        "ReduceMean ReduceMean Sub Mul Mul Add Add Sqrt Div",
+    ),
+    "gated_residual": (
+        IMAGE,
+        lambda g, x: x + x * g.Sigmoid(g.GlobalAveragePool(x)),
+        "GlobalAveragePool Sigmoid Add Mul",
+    ),
+    "neutral": (ROWS, lambda g, x: g.Relu((1 * x + 0) / 1 - 0), "Relu"),
+    "neutral_gains_axis": (ROWS, lambda g, x: x * np.ones((1, 1, 1), "float32"), "Mul"),
+    "negation": (ROWS, lambda g, x: x * -1 + 1, "Sub"),
+    "casts": (ROWS, lambda g, x: g.Relu(g.cast(g.cast(x, FLOAT64), FLOAT32)), "Relu"),
+    "casts_round": (ROWS, lambda g, x: g.cast(g.cast(x, FLOAT16), FLOAT32), "Cast Cast"),
+    "casts_truncate": (ROWS, lambda g, x: g.cast(g.cast(g.cast(x, INT32), INT64), FLOAT32), "Cast Cast"),
+    "fill": (ROWS, lambda g, x: x + g.cast(g.full(g.dims(x), 2, INT64) * 3, FLOAT32), "Add"),
+    "fill_widens": (("n", 1), lambda g, x: x + g.full([100, 1, 100], 2, FLOAT32), "ConstantOfShape Add"),
+    "transposes": (TOKENS, lambda g, x: g.move_axis(g.move_axis(x, 0, 2), 0, 1), "Transpose"),
+    "reshapes": (STILL, lambda g, x: g.Unsqueeze(g.Reshape(g.Flatten(x), [0, 8, 18]), [1]), "Reshape"),
+    "reshape_copies_size": (STILL, lambda g, x: g.Reshape(g.Reshape(x, [-1, 36]), [0, 6, 6]), "Reshape"),
+    "slices": (IMAGE, lambda g, x: g.slice(g.slice(x, 2, 1), 3, -2, 0, -1), "Slice"),
+    "split": (IMAGE, lambda g, x: [g.slice(x, 1, 1), g.slice(x, 1, 0, 1)], "Split"),
+    "split_overlaps": (IMAGE, lambda g, x: [g.slice(x, 1, 1), g.slice(x, 1, 0, 2)], "Slice Slice"),
+    "concats": (ROWS, lambda g, x: g.Concat(g.Concat(x, -x, axis=-1), x, axis=1), "Neg Concat"),
+    "equal_after_tidying": (ROWS, lambda g, x: g.Relu(x * 1) - g.Relu(x), "Relu Sub"),
+    "computed_target": (IMAGE, lambda g, x: g.Reshape(x, [g.dim(x, 0), 4, -1]), "Reshape"),
+    "sizes": (
+        IMAGE,
+        lambda g, x: g.full([int32_size(g, x, 3), int32_size(g, -x, 0)], 1, FLOAT32),
+        "Shape Gather ConstantOfShape",
+    ),
+    "int32_arithmetic": (
+        IMAGE,
+        lambda g, x: g.full([int32_size(g, x, 3) - 1], 1, FLOAT32),
+        "Shape Gather Sub Unsqueeze ConstantOfShape",
+    ),
+    "offsets": (IMAGE, lambda g, x: g.Tile(x, [1, 1, 1, g.dim(x, 2) - (g.dim(x, 2) - 3 + 1)]), "Tile"),
+    "bit_mask": (
+        ROWS,
+        lambda g, x: g.BitwiseAnd(g.cast(x, INT64), g.cast(g.cast(x, BOOL), INT64)),
+        "Cast Cast Cast Mod Mul",
+    ),
+}
+
+
+@pytest.mark.parametrize(("shape", "function", "left"), RULES.values(), ids=RULES)
+def test_rule(shape, function, left):
+    assert optimized_ops(function, shape) == Counter(left.split())
+
+
+def test_a_wide_integer_is_not_taken_to_survive_float64():
+    assert optimized_ops(lambda g, x: g.cast(g.cast(x, FLOAT64), INT64), ROWS, dtype=INT64) == {"Cast": 2}
+
+
+def test_random_nodes_stay_apart():
+    graph = build(lambda g, x: g.RandomUniformLike(x) - g.RandomUniformLike(x * 1), ROWS)
+    assert [node.op_type for node in graph.nodes] == ["RandomUniformLike", "RandomUniformLike", "Sub"]
+
+
+def test_a_fused_result_bears_the_last_name_and_stems_from_the_layer():
+    def named(g, x):
+        g.origin = "the convolution"
+        y = conv(g, x)
+        g.origin = "the norm"
+        z = norm(g, y)
+        y.name, z.name = "convolved", "normed"
+        return z
+
+    (node,) = build(named, IMAGE).nodes
+    assert (node.outputs[0].name, node.origin) == ("normed", "the convolution")
+
+
+def encoder(g, x):
+    is_padding = g.Less(g.Gather(x, 0, axis=2), 0)
+    x = g.LayerNormalization(x, weights(4), weights(4, seed=1))
+    q, k, v = (g.move_axis(g.Reshape(dense(g, x, seed), [0, 0, 2, 2]), 1, 2) for seed in range(3))
+    scores = g.MatMul(q * 2**-0.5, g.move_axis(k, 2, 3)) + g.Unsqueeze(
+        g.cast(is_padding, FLOAT32) * -1e4, [1, 2]
+    )
+    return x + dense(g, g.Reshape(g.move_axis(g.MatMul(g.Softmax(scores), v), 1, 2), [0, 0, 4]), 3)
+
+
+def test_onnx_runtime_fuses_an_encoders_attention(tmp_path):
+    fused = session(build(encoder, TOKENS), 12, tmp_path / "fused.onnx")
+    assert "Attention" in {node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node}
+    feed = {"x0": weights(2, 9, 4)}
+    wanted = session(build(encoder, TOKENS, optimize=False)).run(None, feed)
+    assert_equal_results(fused.run(None, feed), wanted)
