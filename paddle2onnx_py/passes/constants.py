@@ -21,7 +21,6 @@ MAX_GROWTH = 1 << 20  # bytes that folding one node may add to the file
 MAX_TOTAL_GROWTH = 32 << 20
 _FILLS = ("ConstantOfShape", "Expand")
 _VIEWS = ("Flatten", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
-_MAY_FAIL = ("Gather", "GatherElements", "GatherND", "ScatterND")  # on an index out of range
 
 
 @rules.on("If")
@@ -91,7 +90,7 @@ def _by_table(g: Sweep, node: Node, sources: list[Array | Weight]) -> list[Array
         return folding.evaluate(node, _in_place(node, arrays))
 
     try:
-        if node.op_type in _MAY_FAIL or (node.op_type == "Div" and not is_float(node.outputs[0].dtype)):
+        if _may_fail(node):
             compute(*map(contents, sources))  # now, while the node can still be left as it is
         return [
             derive(x.dtype, folding.static_shape(x), lambda *arrays, i=i: compute(*arrays)[i], *sources)
@@ -99,6 +98,14 @@ def _by_table(g: Sweep, node: Node, sources: list[Array | Weight]) -> list[Array
         ]
     except folding.FAILURES:
         return None
+
+
+def _may_fail(node: Node) -> bool:
+    """Whether inference may have passed operands that the op rejects."""
+    x, result = operands(node)[0], node.outputs[0]
+    if node.op_type == "Reshape":
+        return _nbytes(x) != _nbytes(result)
+    return node.op_type == "Gather" or (node.op_type in ("Div", "Pow") and not is_float(x.dtype))
 
 
 def _by_evaluator(g: Sweep, node: Node, sources: list[Array | Weight]) -> list[Array | Weight] | None:
@@ -115,4 +122,4 @@ def _by_evaluator(g: Sweep, node: Node, sources: list[Array | Weight]) -> list[A
 def _in_place(node: Node, arrays: Sequence[Array]) -> list[Array | None]:
     """One entry for each of the node's inputs, some of which may be left out."""
     remaining = iter(arrays)
-    return [x and next(remaining) for x in node.inputs]
+    return [None if x is None else next(remaining) for x in node.inputs]

@@ -24,8 +24,23 @@ _MAX_REFERENCE_ELEMENTS = 1 << 14  # onnx.reference runs some ops element by ele
 _KEPT = RANDOM_OPS | {"DequantizeLinear", "Dropout", "DynamicQuantizeLinear", "QuantizeLinear"}
 # For these, onnx.reference takes minutes, or parts from ONNX Runtime at borders and on ties.
 _UNTRUSTED = frozenset(
-    """AveragePool Col2Im ConvTranspose DeformConv GRU GridSample LSTM LpPool MaxPool MaxUnpool
-    NonMaxSuppression RNN Resize RoiAlign STFT""".split()
+    [
+        "AveragePool",
+        "Col2Im",
+        "ConvTranspose",
+        "DeformConv",
+        "GRU",
+        "GridSample",
+        "LSTM",
+        "LpPool",
+        "MaxPool",
+        "MaxUnpool",
+        "NonMaxSuppression",
+        "RNN",
+        "Resize",
+        "RoiAlign",
+        "STFT",
+    ]
 )
 
 

@@ -57,9 +57,9 @@ def activation(g: Sweep, node: Node, *inputs: Value) -> Value | None:
         return None
     coefficient, factors = _product(y)
     for gate in factors:
-        if gate.node is not None and (match := _GATES.get(gate.node.op_type)):
-            if (result := match(g, y, gate)) is not None:
-                return result
+        match = gate.node and _GATES.get(gate.node.op_type)
+        if match and (result := match(g, y, gate)):
+            return result
     if len(factors) == 1 and is_near(coefficient, 1 / 6) and (shifted := _relu6_input(factors[0])):
         x = _plus(shifted, 3)
         return g.HardSigmoid(x or shifted, alpha=1 / 6, beta=0.5 if x else 0)

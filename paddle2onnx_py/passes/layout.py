@@ -130,7 +130,9 @@ def picked_parts(g: Sweep, node: Node, x: Value, *where: Value | None) -> Value 
     ):
         return None
     positions = items.numbers(g.emit(node.op_type, g.arange(len(x.items)), *where, **node.attrs))
-    entries = [entry for part in parts for entry in items.numbers(part) or [part] * (part.shape == (1,))]
+    entries: list[int | Value] = []
+    for part in parts:
+        entries += (items.numbers(part) or []) if part.is_constant else [part]
     if not positions or len(entries) != len(x.items):
         return None
     picked = (entries[position] for position in positions)

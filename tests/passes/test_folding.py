@@ -122,10 +122,15 @@ def padding(d):
 
 OPS = {
     **dict.fromkeys(["Abs", "Neg", "Shape", "Sign", "Size", "Identity"], unary(NUMBERS)),
-    **dict.fromkeys("Ceil Cos Exp Floor Log Reciprocal Round Sin Sqrt".split(), unary(FLOATS)),
-    **dict.fromkeys("Erf Gelu HardSwish IsNaN Relu Sigmoid Softplus Tanh".split(), unary(FLOATS)),
     **dict.fromkeys(
-        "Add Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Sub".split(), binary(NUMBERS)
+        ["Ceil", "Cos", "Exp", "Floor", "Log", "Reciprocal", "Round", "Sin", "Sqrt"], unary(FLOATS)
+    ),
+    **dict.fromkeys(
+        ["Erf", "Gelu", "HardSwish", "IsNaN", "Relu", "Sigmoid", "Softplus", "Tanh"], unary(FLOATS)
+    ),
+    **dict.fromkeys(
+        ["Add", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min", "Mul", "Sub"],
+        binary(NUMBERS),
     ),
     **dict.fromkeys(["And", "Or", "Xor"], binary(TRUTHS)),
     **dict.fromkeys(["ReduceMax", "ReduceMin"], reduction(NUMBERS, side=1)),
