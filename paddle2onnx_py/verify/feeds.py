@@ -1,0 +1,127 @@
+"""Inputs for a model: made up from what the program says of them, or the user's."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from paddle2onnx_py.dtypes import Array, is_float
+from paddle2onnx_py.errors import ModelFileError, UsageError
+from paddle2onnx_py.options import AnyPath
+from paddle2onnx_py.parser.contents import reading
+from paddle2onnx_py.program import Var
+from paddle2onnx_py.verify import sizes
+from paddle2onnx_py.verify.hints import shape_hints
+from paddle2onnx_py.verify.interface import Input
+from paddle2onnx_py.verify.outline import Outline
+from paddle2onnx_py.verify.roles import Kind, Role, role_of
+
+Feed: TypeAlias = dict[Var, Array]
+
+_SPECIAL_TOKENS = 4  # padding and the like come first in most vocabularies
+
+
+class Generator:
+    def __init__(self, inputs: Sequence[Input], outline: Outline, seed: int) -> None:
+        self._inputs = inputs
+        self._roles = [role_of(x, outline) for x in inputs]
+        self._random = np.random.default_rng(seed)
+        self._folder = outline.program.path.parent
+
+    def shapes(self) -> dict[sizes.Shapes, sizes.Shapes]:
+        is_fixed = all(isinstance(size, int) for x in self._inputs for size in x.shape)
+        hints = [] if is_fixed else shape_hints(self._folder, self._inputs)
+        return sizes.candidates(self._inputs, self._roles, hints, self._random)
+
+    def feed(self, shapes: sizes.Shapes, *, positive: bool = False) -> Feed:
+        """New values on each call. Plain numbers are from -1 to 1, or above 0 if `positive`."""
+        rows = list(zip(self._inputs, self._roles, shapes, strict=True))
+        data = [shape for _, role, shape in rows if role.kind in (Kind.NUMBERS, Kind.IDS)]
+        image = next((shape for shape in data if len(shape) == 4), (1, 3, 128, 128))
+        frame = image[1:3] if image[3] <= 4 < image[1] else image[2:]
+        series = [shape[1] for shape in data if len(shape) > 1]
+        length = min(series[:1], default=1)
+        total = max((shape[-1] for _, role, shape in rows if role.kind is Kind.MASK and shape), default=0)
+        return {
+            x.var: np.asarray(self._values(x, role, shape, frame, length, total, positive)).astype(x.dtype)
+            for x, role, shape in rows
+        }
+
+    def _values(
+        self,
+        x: Input,
+        role: Role,
+        shape: tuple[int, ...],
+        frame: tuple[int, ...],
+        length: int,
+        total: int,
+        positive: bool,
+    ) -> Any:
+        random, limit = self._random, role.limit
+        match role.kind:
+            case Kind.IDS:
+                assert limit
+                return random.integers(_SPECIAL_TOKENS if limit > 4 * _SPECIAL_TOKENS else 0, limit, shape)
+            case Kind.MASK:
+                mask = np.ones(shape)
+                if len(shape) > 1 and shape[-1] > 2:
+                    mask[1:, ..., -2:] = 0  # the samples after the first are padded
+                return mask
+            case Kind.POSITIONS if shape:
+                positions = np.arange(shape[-1]) + max(total - shape[-1], 0)
+                return np.broadcast_to(np.minimum(positions, limit - 1 if limit else positions), shape)
+            case Kind.LENGTHS:
+                return np.maximum(length - 2 * np.arange(np.prod(shape, dtype=int)), 1).reshape(shape)
+            case Kind.COUNT | Kind.POSITIONS:
+                return np.full(shape, random.integers(3, 7) % (limit or 7))
+            case Kind.ONE:
+                return np.ones(shape)
+            case Kind.RATIOS:
+                ratios = random.uniform(0.6, 1, shape)
+                ratios.flat[:1] = 1
+                return ratios
+            case Kind.BOXES if shape:
+                return np.sort(random.integers(0, limit or 100, shape))
+            case Kind.IMAGE_SIZE if shape and shape[-1] <= 3:
+                return np.broadcast_to([*frame, 1][: shape[-1]], shape)
+            case Kind.SCALE:
+                return random.uniform(0.7, 1.5, shape)
+        if is_float(x.dtype):
+            return random.uniform(0.05 if positive else -1, 1, shape)
+        bound = {"bool": 2, "uint8": 256}.get(x.dtype.name, 2 if positive else 5)
+        return random.integers(0, bound, shape)
+
+
+def given_feed(source: AnyPath | Mapping[str, Any], inputs: Sequence[Input]) -> Feed:
+    """The arrays may bear either model's names."""
+    label = "a feed" if isinstance(source, Mapping) else str(source)
+    arrays = dict(source) if isinstance(source, Mapping) else _load(Path(source))
+    feed = {}
+    for x in inputs:
+        name = x.onnx_name if x.onnx_name in arrays else x.var.name
+        if name not in arrays:
+            held = ", ".join(arrays) or "nothing"
+            raise UsageError(f"{label} lacks the input {x.onnx_name or name!r}; it holds {held}")
+        array = np.asarray(arrays[name])
+        pairs = zip(x.shape, array.shape, strict=False)
+        if array.ndim != len(x.shape) or any(isinstance(a, int) and a != b for a, b in pairs):
+            wanted = ", ".join(str(size) if isinstance(size, int) else "?" for size in x.shape)
+            raise UsageError(f"{label}: {name} has the shape {list(array.shape)}, not [{wanted}]")
+        is_number = array.dtype.kind in "biuf"
+        with np.errstate(invalid="ignore"):
+            if not is_number or not (is_float(x.dtype) or np.array_equal(array.astype(x.dtype), array)):
+                raise UsageError(f"{label}: {name} holds {array.dtype} values that are not {x.dtype}")
+        feed[x.var] = array.astype(x.dtype)
+    return feed
+
+
+def _load(path: Path) -> dict[str, Array]:
+    try:
+        with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            return dict(archive)
+    except (zipfile.BadZipFile, ValueError, EOFError) as error:
+        raise ModelFileError(f"{path}: not an .npz file of plain arrays, as numpy.savez writes") from error

@@ -1,0 +1,46 @@
+"""How to verify. `convert` takes these as `verify=`, and `verify` as keywords."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+from paddle2onnx_py.errors import UsageError
+from paddle2onnx_py.options import AnyPath
+
+MAX_TIMEOUT = 1e6  # timers overflow not far above, on Windows
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class VerifySettings:
+    feeds: Sequence[AnyPath | Mapping[str, Any]] = ()  # .npz files or arrays by name; default: made up
+    seed: int = 0
+    rtol: float | None = None  # None: what suits the model's precision
+    atol: float | None = None  # None: rtol times the tensor's typical magnitude
+    paddle_python: AnyPath | None = None  # the interpreter whose Paddle runs; default: this one
+    timeout: float = 300  # seconds for one run of either runtime
+    report: AnyPath | None = None  # where to write an HTML page
+
+    def __post_init__(self) -> None:
+        if isinstance(self.feeds, str | PathLike | Mapping):
+            raise UsageError("feeds must be a list, of .npz files or of dictionaries of arrays")
+        if self.seed < 0:
+            raise UsageError(f"the seed must not be negative, but is {self.seed}")
+        for name, tolerance in (("rtol", self.rtol), ("atol", self.atol)):
+            if tolerance is not None and not 0 <= tolerance < math.inf:
+                raise UsageError(f"{name} must be finite and not negative, but is {tolerance}")
+        if not 0 < self.timeout <= MAX_TIMEOUT:
+            raise UsageError(f"the time limit must be above 0 and at most {MAX_TIMEOUT:,.0f} seconds")
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> VerifySettings:
+        if unknown := sorted(keywords.keys() - cls.names()):
+            raise UsageError(f"unknown setting {unknown[0]!r}; the settings are {', '.join(cls.names())}")
+        return cls(**keywords)
