@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from paddle2onnx_py.graph import Value
     from paddle2onnx_py.helper import Helper
     from paddle2onnx_py.inspection import Inspection, inspect
+    from paddle2onnx_py.merging import merge
     from paddle2onnx_py.operands import Vector
     from paddle2onnx_py.registry import mapper
 
@@ -39,6 +40,7 @@ __all__ = [
     "convert",
     "inspect",
     "mapper",
+    "merge",
 ]
 
 # Imported on first use, so that `--help` answers without numpy and onnx.
@@ -49,6 +51,7 @@ _HOMES = {
     "Inspection": "inspection",
     "inspect": "inspection",
     "mapper": "registry",
+    "merge": "merging",
     "Value": "graph",
     "Vector": "operands",
 }

@@ -19,6 +19,7 @@ BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 FLOAT16: DType = np.dtype("float16")
 FLOAT32: DType = np.dtype("float32")
 FLOAT64: DType = np.dtype("float64")
+UNTYPED: DType = np.dtype("V0")  # of a value whose type an ONNX file does not declare
 
 
 def is_float(dtype: DType) -> bool:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from paddle2onnx_py.dims import Dim, Shape
-from paddle2onnx_py.dtypes import Array, DType
+from paddle2onnx_py.dtypes import UNTYPED, Array, DType
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.program import Op
 from paddle2onnx_py.weights import Weight, contents
+
+if TYPE_CHECKING:
+    import onnx
 
 # How the helper at work emits a node, so that mappers can write `x * y + 1`.
 emitter: ContextVar[Callable[..., Value]] = ContextVar("emitter")
@@ -72,6 +75,9 @@ class Value:
     __array_ufunc__ = None  # makes `array * value` come here
 
 
+OMITTED = Value(UNTYPED, None)  # an optional output that a node read from an ONNX file leaves out
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Node:
     op_type: str
@@ -81,6 +87,7 @@ class Node:
     origin: Op | None = None  # the Paddle op that it stems from
     domain: str = ""
     graphs: tuple[Graph, ...] = ()  # the graphs among `attrs`
+    name: str = ""  # for a node with no origin
 
     def __repr__(self) -> str:
         return f"{self.op_type}{self.inputs} -> {self.outputs}"
@@ -109,3 +116,7 @@ class Model:
     opset: int
     name: str = "model"
     metadata: dict[str, str] = field(default_factory=dict)
+    # What a model that was read from ONNX files brings along.
+    ir_version: int = 0
+    domains: dict[str, int] = field(default_factory=dict)  # versions; any other custom domain's is 1
+    functions: list[onnx.FunctionProto] = field(default_factory=list)

@@ -20,19 +20,23 @@ def unify_outputs(
     """
     own = dict(zip(first_names, first.outputs, strict=True))
     other = dict(zip(second_names, second.outputs, strict=True))
-    conflicts = [
-        f"{name} is {_kind(x)} in the first and {_kind(other[name])} in the second"
-        for name, x in own.items()
-        if name in other and _kind(x) != _kind(other[name])
-    ]
-    if conflicts:
-        raise UnsupportedError(f"the outputs have conflicting types: {'; '.join(conflicts)}")
+    check_types("outputs", own, other)
     everything = own | other
     with Helper() as g:
         for graph, outputs in ((first, own), (second, other)):
             with g.extending(graph):
                 graph.outputs = [outputs.get(name) or _empty(g, like) for name, like in everything.items()]
         return dict(zip(everything, g.unify(first, second), strict=True))
+
+
+def check_types(role: str, own: dict[str, Value], other: dict[str, Value]) -> None:
+    conflicts = [
+        f"{name} is {_kind(x)} in the first and {_kind(other[name])} in the second"
+        for name, x in own.items()
+        if name in other and _kind(x) != _kind(other[name])
+    ]
+    if conflicts:
+        raise UnsupportedError(f"the {role} have conflicting types: {'; '.join(conflicts)}")
 
 
 def _kind(x: Value) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, helper, numpy_helper
 
-from paddle2onnx_py.dtypes import Array
+from paddle2onnx_py.dtypes import UNTYPED, Array
 from paddle2onnx_py.errors import UnsupportedError
-from paddle2onnx_py.graph import Graph, Model, Node, Value
+from paddle2onnx_py.graph import OMITTED, Graph, Model, Node, Value
 from paddle2onnx_py.weights import Weight
 from paddle2onnx_py.writer import wire
 from paddle2onnx_py.writer.naming import AxisNames, NodeNames, UniqueNames
@@ -47,7 +47,7 @@ class _Encoder:
         self._value_names = UniqueNames()
         self._node_names = NodeNames(model.graph)
         self._axis_names = AxisNames()
-        self._names: dict[Value | None, bytes] = {None: wire.sized("")}
+        self._names: dict[Value | None, bytes] = dict.fromkeys([None, OMITTED], wire.sized(""))
         self._stored: dict[int, bytes] = {}  # a constant's name, by the id of its data
         self._constants: list[Constant] = []
         self._attributes: dict[tuple[str, str], bytes] = {}
@@ -117,6 +117,9 @@ class _Encoder:
         fields = []
         for field, values in ((11, inputs), (12, outputs)):
             for value, name in values:
+                if value.dtype == UNTYPED:
+                    fields.append(wire.frame(field, wire.text(1, name)))
+                    continue
                 shape = self._axis_names.shape(value, name if main else None)
                 proto = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), shape)
                 if value.is_sequence:
@@ -163,6 +166,8 @@ class _Encoder:
         if isinstance(setting, Graph):
             graph = wire.frame(6, self._subgraph(setting, f"{node_name}:{key}"))
             return wire.frame(5, wire.text(1, key) + graph + wire.integer(20, AttributeProto.GRAPH))
+        if isinstance(setting, AttributeProto):
+            return wire.frame(5, setting.SerializeToString())
         if isinstance(setting, np.ndarray):
             return _plain_attribute(key, numpy_helper.from_array(setting))
         spelling = key, repr(setting)  # unlike equality, tells 1 from 1.0 and 0.0 from -0.0

@@ -27,6 +27,7 @@ class NodeNames:
     def __init__(self, graph: Graph) -> None:
         self._total = Counter(node.origin.name for node in graph.walk() if node.origin)
         self._seen: dict[str, int] = {}
+        self._without_origin = UniqueNames()
 
     def next(self, node: Node) -> str:
         op_name = stem = node.origin.name if node.origin else ""
@@ -35,7 +36,8 @@ class NodeNames:
         if op_name and self._total[op_name] == 1:
             return stem
         number = self._seen[op_name] = self._seen.get(op_name, -1) + 1
-        return f"{stem}:{node.op_type}_{number}"
+        name = f"{stem}:{node.op_type}_{number}"
+        return name if node.origin else self._without_origin.claim(node.name or name)
 
 
 def paddle_op_name(node_name: str) -> str | None:

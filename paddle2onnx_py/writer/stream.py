@@ -63,11 +63,13 @@ class ModelFile:
     def __init__(self, model: Model) -> None:
         self._graph = encode_graph(model)
         standard = helper.make_opsetid("", model.opset)
-        opsets = [standard, *(helper.make_opsetid(domain, 1) for domain in self._graph.custom_domains)]
-        ir_version = max(_MIN_IR_VERSION, helper.find_min_ir_version_for([standard]))
+        domains = dict.fromkeys(self._graph.custom_domains, 1) | model.domains
+        opsets = [standard, *(helper.make_opsetid(domain, version) for domain, version in domains.items())]
+        ir_version = max(_MIN_IR_VERSION, model.ir_version, helper.find_min_ir_version_for([standard]))
         self._head = wire.integer(1, ir_version) + wire.text(2, "paddle2onnx-py") + wire.text(3, __version__)
         imports = b"".join(wire.frame(8, opset.SerializeToString()) for opset in opsets)
-        self._tail = imports + _entries(14, model.metadata)
+        functions = b"".join(wire.frame(25, function.SerializeToString()) for function in model.functions)
+        self._tail = imports + _entries(14, model.metadata) + functions
 
     def pieces(self, data_file: DataFile | None = None, location: str = "") -> list[Piece]:
         """The file's contents. Large constants go to `data_file`, to be found under the name `location`."""

@@ -1,0 +1,29 @@
+"""Join two ONNX models under one If, with equal weights stored once."""
+
+import argparse
+
+import paddle2onnx_py
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("first", metavar="FIRST.onnx", help="runs when the switch is false")
+    add("second", metavar="SECOND.onnx", help="runs when the switch is true")
+    add("-o", "--output", metavar="OUT", required=True, help="the file to write")
+    add("--switch", metavar="NAME", default="use_cache_branch", help="the new input (default: %(default)s)")
+    add("--strict", action="store_true", help="refuse models whose outputs have different names")
+    add("--external-data", metavar="NAME", nargs="?", const=True, help="put the weights in a second file")
+
+
+def run(args: argparse.Namespace) -> int:
+    done = paddle2onnx_py.merge(
+        args.first,
+        args.second,
+        args.output,
+        switch=args.switch,
+        strict=args.strict,
+        external_data=args.external_data or False,
+    )
+    data = f" and {done.data_path}" if done.data_path else ""
+    print(f"wrote {done.path}{data} (opset {done.opset}, {done.nodes} nodes, {done.nbytes / 1e6:.2f} MB)")
+    return 0
