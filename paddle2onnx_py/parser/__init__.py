@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from paddle2onnx_py.errors import ModelFileError
 from paddle2onnx_py.parser.contents import Content, explain, identify, reading
 from paddle2onnx_py.parser.layout import ModelFiles, StrPath, find_models, locate
 from paddle2onnx_py.parser.limits import MalformedError, check_program_size
-from paddle2onnx_py.parser.records import attach_weights
-from paddle2onnx_py.program import Program
+
+if TYPE_CHECKING:
+    from paddle2onnx_py.program import Program
 
 __all__ = ["ModelFiles", "find_models", "locate", "read_program"]
 
@@ -22,6 +24,8 @@ def read_program(model: StrPath, params: StrPath | None = None, *, need_weights:
 
     Without `need_weights`, the weights may be absent; their variables then have no `data`.
     """
+    from paddle2onnx_py.parser.records import attach_weights  # finding models needs no numpy
+
     files = locate(model, params)
     path = files.program
     content = identify(path)

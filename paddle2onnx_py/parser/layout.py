@@ -45,8 +45,8 @@ def locate(model: StrPath, params: StrPath | None = None) -> ModelFiles:
 def find_models(folder: StrPath, recursive: bool = False) -> list[Path]:
     """The program files in a folder, sorted. Hidden files and folders are passed over.
 
-    A file that is only named like a program counts where no real one is beside it, so that a failed
-    download is reported, not overlooked.
+    A file that is only named like a program counts where no real one is beside it, or where it has
+    weights of its own, so that a failed download is reported, not overlooked.
     """
     found: list[Path] = []
     with reading(Path(folder)):
@@ -69,6 +69,8 @@ def _program_at(path: Path) -> Path:
     found = find_models(path) if path.is_dir() else []
     if not found and path.name:
         found = _programs_among(_siblings(path, [path.name + suffix for suffix in _PROGRAM_SUFFIXES]))
+    if len(found) > 1:
+        found = [file for file in found if _peek(file) in PROGRAMS] or found
     if len(found) > 1:
         raise ModelFileError(f"{path}: there are {len(found)} models; name one of them:{_listed(found)}")
     if found:
@@ -124,7 +126,18 @@ def _may_be_program(name: str) -> bool:
 def _programs_among(files: list[Path]) -> list[Path]:
     contents = {file: _peek(file) for file in files}
     real = [file for file, content in contents.items() if content in PROGRAMS]
-    return real or [file for file, content in contents.items() if _is_failed_program(file, content)]
+    failed = [
+        file
+        for file, content in contents.items()
+        if content not in PROGRAMS and _is_failed_program(file, content)
+    ]
+    if not real or not failed:
+        return real or failed
+    claimed = set(map(_weights_beside, real))
+    weights = {file: usual_weights_path(file) for file in failed if contents[file] is not Content.OTHER_JSON}
+    return real + [
+        file for file, own in weights.items() if own not in claimed and own.is_file() and own.stat().st_size
+    ]
 
 
 def _is_failed_program(file: Path, content: Content) -> bool:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import onnx
 
+from paddle2onnx_py import files
 from paddle2onnx_py.errors import UnsupportedError, UsageError
+from paddle2onnx_py.files import check_target
 from paddle2onnx_py.graph import Model
-from paddle2onnx_py.writer import files
-from paddle2onnx_py.writer.files import check_target
 from paddle2onnx_py.writer.naming import paddle_op_name
 from paddle2onnx_py.writer.stream import DataFile, ModelFile, Piece, pour, size
 
@@ -89,7 +89,7 @@ def _write_with_data(
     contents = {path: file.pieces(data, data_path.name) for path, file in models.items()}
     if any(size(pieces) > MAX_PROTO_BYTES for pieces in contents.values()):
         raise UnsupportedError("the graph is over ONNX's limit of 2 GB even without its weights")
-    with files.staging(data_path) as stage:
+    with files.staging(next(iter(models))) as stage:
         staged = {_save(pieces, stage / path.name, path): path for path, pieces in contents.items()}
         staged_data = _save(data.pieces, stage / data_path.name, data_path)
         if check:

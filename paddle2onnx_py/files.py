@@ -3,11 +3,14 @@
 import os
 import shutil
 import stat
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from paddle2onnx_py.errors import OutputError
+
+_SCRATCH = ".paddle2onnx-"
 
 
 @contextmanager
@@ -37,7 +40,7 @@ def check_target(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 def scratch_name() -> str:
-    return f".paddle2onnx-{os.urandom(6).hex()}"
+    return f"{_SCRATCH}{os.urandom(6).hex()}"
 
 
 @contextmanager
@@ -46,13 +49,31 @@ def staging(path: Path) -> Iterator[Path]:
 
     Not `tempfile`'s: on Windows, files moved out of its folders stay private to their owner.
     """
-    stage = _nearest_existing(Path(os.path.realpath(path.parent))) / f"{scratch_name()}.tmp"
+    path_in_full = _in_full(path)
+    stage = _nearest_existing(path_in_full.parent) / f"{scratch_name()}{_stage_suffix(path_in_full)}"
     try:
         with blaming(path):
             stage.mkdir()
         yield stage
     finally:
         shutil.rmtree(stage, ignore_errors=True)
+
+
+def sweep(path: Path) -> None:
+    """Remove what a killed process had staged for `path`, and nothing that is staged for another file."""
+    path = _in_full(path)
+    suffix = _stage_suffix(path)
+    for folder in path.parents:  # the nearest that existed then
+        with suppress(OSError):
+            for name in os.listdir(folder):  # noqa: PTH208
+                if name.endswith(suffix) and name.startswith(_SCRATCH):
+                    shutil.rmtree(folder / name, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with staging(path) as stage, blaming(path):
+        (stage / path.name).write_text(text, encoding="utf-8")
+        move(stage / path.name, path)
 
 
 def move(staged: Path, path: Path) -> None:
@@ -72,6 +93,14 @@ def move_with_data(data: Path, data_path: Path, models: dict[Path, Path]) -> Non
         if is_new and not data.exists() and all(staged.exists() for staged in models):
             data_path.unlink()
         raise
+
+
+def _in_full(path: Path) -> Path:
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _stage_suffix(path: Path) -> str:
+    return f"-{zlib.crc32(os.fsencode(path)):08x}.tmp"
 
 
 def _nearest_existing(path: Path) -> Path:
