@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi._pybind_state import get_all_opkernel_def
@@ -410,6 +411,24 @@ def test_bfloat16_is_computed_in_float32():
     assert run(double, [f32(-1, 1.001)], 13)[0].tolist() == [0, 2]
     with pytest.raises(OpsetTooLowError, match="Cast needs opset 13"):
         build(double, [f32(1)], 12)
+
+
+@pytest.mark.parametrize(
+    ("function", "fused"),
+    [
+        (op("LayerNormalization", floats(4), floats(4)), "LayerNormalization"),
+        (op("RMSNormalization", floats(4)), "SimplifiedLayerNormalization"),
+        (op("Gelu"), "Gelu"),
+        (op("Gelu", approximate="tanh"), "FastGelu"),
+    ],
+)
+def test_onnx_runtime_fuses_a_decomposition_again(function, fused, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    model = build(lambda g, x: -function(g, -x)[0], [CUBE], 13)
+    onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    assert [node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node] == ["Neg", fused, "Neg"]
 
 
 def test_allowzero_stays_only_where_a_size_may_be_zero():

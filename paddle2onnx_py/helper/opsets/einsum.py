@@ -5,10 +5,7 @@ from typing import NamedTuple
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.helper.equations import axis_labels
-from paddle2onnx_py.helper.opsets.rules import (
-    below,
-    decomposes,
-)
+from paddle2onnx_py.helper.opsets.rules import below, decomposes
 
 
 class Term(NamedTuple):

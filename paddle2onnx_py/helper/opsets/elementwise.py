@@ -6,12 +6,7 @@ import math
 from paddle2onnx_py.dtypes import BOOL, FLOAT64, INT32, is_float, is_integer
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import (
-    always,
-    below,
-    decomposes,
-    without_kernel,
-)
+from paddle2onnx_py.helper.opsets.rules import always, below, decomposes, without_kernel
 
 
 @decomposes("HardSwish", without_kernel)

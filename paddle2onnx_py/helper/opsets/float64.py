@@ -9,11 +9,7 @@ import numpy as np
 from paddle2onnx_py.dtypes import FLOAT32, FLOAT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import (
-    decomposes,
-    in_float64,
-    without_kernel,
-)
+from paddle2onnx_py.helper.opsets.rules import decomposes, in_float64, without_kernel
 
 _HUGE = 1e9  # from here on, 1 is lost beside the square
 _ERF_IS_ONE = 6.0

@@ -5,12 +5,7 @@ from typing import Any
 from paddle2onnx_py.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT32, INT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, Step
-from paddle2onnx_py.helper.opsets.rules import (
-    always,
-    below,
-    decomposes,
-    decomposes_each,
-)
+from paddle2onnx_py.helper.opsets.rules import always, below, decomposes, decomposes_each
 from paddle2onnx_py.helper.opsets.shapes import along
 
 _COMBINERS = {"add": "Add", "mul": "Mul", "max": "Max", "min": "Min"}

@@ -5,13 +5,7 @@ import numpy as np
 from paddle2onnx_py.dtypes import INT32, INT64, is_integer
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, Step, items
-from paddle2onnx_py.helper.opsets.rules import (
-    always,
-    below,
-    decomposes,
-    decomposes_each,
-    without_kernel,
-)
+from paddle2onnx_py.helper.opsets.rules import always, below, decomposes, decomposes_each, without_kernel
 
 _COUNTING_OPS = frozenset({"ArgMax", "ArgMin", "NonZero", "Range", "Shape", "Size"})
 _PICKING_OPS = frozenset({"Gather", "GatherElements", "GatherND", "Slice", "Split"})

@@ -3,12 +3,7 @@
 from paddle2onnx_py.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import (
-    always,
-    below,
-    decomposes,
-    without_kernel,
-)
+from paddle2onnx_py.helper.opsets.rules import always, below, decomposes, without_kernel
 from paddle2onnx_py.helper.opsets.shapes import along
 
 

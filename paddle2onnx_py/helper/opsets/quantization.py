@@ -7,11 +7,7 @@ import numpy as np
 from paddle2onnx_py.dtypes import FLOAT32, INT16, INT32, UINT8
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import (
-    below,
-    decomposes_each,
-    since,
-)
+from paddle2onnx_py.helper.opsets.rules import below, decomposes_each, since
 from paddle2onnx_py.helper.opsets.shapes import along
 
 _OPS = ("DequantizeLinear", "QuantizeLinear")

@@ -6,12 +6,7 @@ from typing import Any
 from paddle2onnx_py.dtypes import BOOL, FLOAT32, FLOAT64, INT32, DType
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import (
-    always,
-    decomposes,
-    decomposes_each,
-    since,
-)
+from paddle2onnx_py.helper.opsets.rules import always, decomposes, decomposes_each, since
 
 _BITS = 24  # what a float32 in [0, 1) can hold
 

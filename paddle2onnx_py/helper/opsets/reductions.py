@@ -2,14 +2,24 @@
 
 from paddle2onnx_py.dtypes import BOOL, INT32, INT64
 from paddle2onnx_py.graph import Value
-from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import below, decomposes, decomposes_each, without_kernel
+from paddle2onnx_py.helper import Helper, items
+from paddle2onnx_py.helper.opsets.rules import always, below, decomposes, decomposes_each, without_kernel
 from paddle2onnx_py.helper.opsets.shapes import axis_mask
 
 # The reductions that take their axes as an input from opset 18. ReduceSum does from 13.
 LATE_AXES = [
     f"Reduce{name}" for name in ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
 ]
+
+
+@decomposes_each("ReduceL1", "ReduceL2", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum", when=always)
+def axes_from_the_front(
+    op_type: str, g: Helper, x: Value, axes: Value | None = None, **attrs: int
+) -> Value | None:
+    """Older releases of ONNX Runtime ignore the negative axes of an empty tensor."""
+    if not x.shape or min(chosen := items.numbers(axes) or [0]) >= 0:
+        return None
+    return g.emit(op_type, x, [axis % x.rank for axis in chosen], **attrs)
 
 
 @decomposes_each("ReduceSum", when=below(13))

@@ -5,11 +5,7 @@ from typing import Any
 from paddle2onnx_py.dtypes import FLOAT32, FLOAT64, INT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.helper.opsets.rules import (
-    below,
-    decomposes,
-    without_kernel,
-)
+from paddle2onnx_py.helper.opsets.rules import below, decomposes, without_kernel
 from paddle2onnx_py.helper.opsets.shapes import along, spread
 
 

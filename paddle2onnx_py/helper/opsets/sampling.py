@@ -9,12 +9,7 @@ from paddle2onnx_py.dtypes import FLOAT32, FLOAT64, INT64, DType
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, Step
 from paddle2onnx_py.helper.opsets.resize import cubic_weight
-from paddle2onnx_py.helper.opsets.rules import (
-    below,
-    decomposes,
-    since,
-    without_kernel,
-)
+from paddle2onnx_py.helper.opsets.rules import below, decomposes, since, without_kernel
 from paddle2onnx_py.helper.opsets.shapes import along
 
 _FAR = 2.0**40  # beyond any image, and safe to cast to an integer

@@ -3,11 +3,7 @@
 from paddle2onnx_py.dtypes import INT32, INT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, items
-from paddle2onnx_py.helper.opsets.rules import (
-    always,
-    below,
-    decomposes,
-)
+from paddle2onnx_py.helper.opsets.rules import always, below, decomposes
 
 
 def along(g: Helper, x: Value, axis: int, rank: int) -> Value:

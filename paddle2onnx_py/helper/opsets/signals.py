@@ -5,10 +5,7 @@ import math
 from paddle2onnx_py.dtypes import FLOAT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, items
-from paddle2onnx_py.helper.opsets.rules import (
-    below,
-    decomposes,
-)
+from paddle2onnx_py.helper.opsets.rules import below, decomposes
 
 
 @decomposes("DFT", below(17))

@@ -2,24 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from paddle2onnx_py.dtypes import INT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper, items
-from paddle2onnx_py.helper.opsets.rules import (
-    below,
-    decomposes,
-    decomposes_each,
-    in_float64,
-    without_kernel,
-)
+from paddle2onnx_py.helper.opsets.rules import below, decomposes, decomposes_each, in_float64, without_kernel
 from paddle2onnx_py.helper.opsets.shapes import along
 
 
-@dataclass(frozen=True, slots=True)
-class Window:
+class Window(NamedTuple):
     """How a kernel moves along one axis."""
 
     taps: int
