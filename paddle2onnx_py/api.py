@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from paddle2onnx_py import parser, writer
+from paddle2onnx_py import edits, parser, writer
+from paddle2onnx_py.errors import UsageError
 from paddle2onnx_py.options import AnyPath, Options
 from paddle2onnx_py.pipeline import build_model, paused_collector
+from paddle2onnx_py.weights import contents
 
 if TYPE_CHECKING:
     import onnx
+
+    from paddle2onnx_py.program import Program
+    from paddle2onnx_py.verify.api import Gate
+    from paddle2onnx_py.verify.report import Report
+    from paddle2onnx_py.verify.settings import VerifySettings
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Conversion:
     path: Path | None = None
     data_path: Path | None = None
     model: onnx.ModelProto | None = None
+    report: Report | None = None  # if it was verified
 
 
 def convert(
@@ -34,23 +43,50 @@ def convert(
     *,
     params: AnyPath | None = None,
     opset: int | None = None,
+    verify: bool | VerifySettings | None = None,
     **options: Any,
 ) -> Conversion:
     """Convert a saved Paddle model, given as a folder, a program file or a path prefix.
 
-    Without `output`, nothing is written. `Options` lists the other keywords.
+    Without `output`, nothing is written. With `verify`, a model that is not shown to match Paddle raises
+    `VerificationError`, whose `report` says why, and is not written. `Options` lists the other keywords.
     """
     chosen = Options.of({"opset": opset, **options})
+    if output is None and chosen.external_data:
+        raise UsageError("external data needs an output file to stand beside")
     with paused_collector():
         program = parser.read_program(model, params)
-        sources = [program.path, *program.weight_paths, *map(Path, chosen.plugins)]
+        sources = edits.source_files(program, chosen)
         if output is not None:
             writer.check_target(Path(output), sources)
         built = build_model(program, chosen)
         inputs = [x.name for x in built.graph.inputs]
         summary = built.opset, inputs, built.output_names, sum(1 for _ in built.graph.walk())
+        check = _verifier(program, params, chosen, verify, str(output or "in memory")) if verify else None
         if output is None:
             proto = writer.to_proto(built)
-            return Conversion(*summary, proto.ByteSize(), model=proto)
-        written = writer.write(built, Path(output), inputs=sources)
-        return Conversion(*summary, written.nbytes, written.path, written.data_path)
+            if check:
+                with tempfile.TemporaryDirectory() as scratch:
+                    writer.write(built, Path(scratch, "model.onnx"), check=check)
+            return Conversion(*summary, proto.ByteSize(), model=proto, report=check.report if check else None)
+        if check:
+            sources += check.feed_files
+        written = writer.write(
+            built, Path(output), inputs=sources, external_data=chosen.external_data, check=check
+        )
+        report = check.report if check else None
+        return Conversion(*summary, written.nbytes, written.path, written.data_path, report=report)
+
+
+def _verifier(
+    built_from: Program, params: AnyPath | None, options: Options, verify: bool | VerifySettings, label: str
+) -> Gate:
+    from paddle2onnx_py.verify.api import Gate
+
+    # A function that makes a new weight is not called again: it may not give the same twice.
+    weights = {
+        var.name: contents(var.data)
+        for var in built_from.weights
+        if var.name in options.set_weights and var.data is not None
+    }
+    return Gate(built_from.path, params, replace(options, set_weights=weights), verify, label)

@@ -4,7 +4,9 @@ import argparse
 from pathlib import Path
 
 import paddle2onnx_py
-from paddle2onnx_py.cli import arguments
+from paddle2onnx_py.cli import arguments, verify
+from paddle2onnx_py.errors import UsageError, VerificationError
+from paddle2onnx_py.verify.report import NotPassedError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,11 +15,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="OUT", help="default: MODEL's name with .onnx, in this folder"
     )
     arguments.add_options(parser)
+    verify.add_settings(parser)
+    parser.add_argument("--json", action="store_true", help="with --verify, print its report as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
     output = args.output or _default_output(Path(args.model))
-    done = paddle2onnx_py.convert(args.model, output, params=args.params, **arguments.options(args))
+    if args.json and not args.verify:
+        raise UsageError("--json has no effect without --verify")
+    options = {**arguments.options(args), "verify": verify.settings(args)}
+    try:
+        done = paddle2onnx_py.convert(args.model, output, params=args.params, **options)
+    except NotPassedError as error:
+        verify.show(error.report, args.json)
+        raise VerificationError(f"{output} was not written, since verification did not pass") from error
+    if done.report is not None:
+        verify.show(done.report, args.json)
+    if args.json:
+        return 0
     data = f" and {done.data_path}" if done.data_path else ""
     print(f"wrote {done.path}{data} (opset {done.opset}, {done.nodes} nodes, {done.nbytes / 1e6:.2f} MB)")
     return 0

@@ -4,81 +4,91 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from paddle2onnx_py import parser
+from paddle2onnx_py import edits, parser
 from paddle2onnx_py.dtypes import Array
 from paddle2onnx_py.errors import UsageError
-from paddle2onnx_py.options import AnyPath
+from paddle2onnx_py.options import AnyPath, Options
 from paddle2onnx_py.program import Program, Var
 from paddle2onnx_py.verify import samples
-from paddle2onnx_py.verify.interface import Changes, InterfaceError, Size, match
+from paddle2onnx_py.verify.interface import InterfaceError, match
 from paddle2onnx_py.verify.judge import Judge, Ruling
 from paddle2onnx_py.verify.outline import Outline
 from paddle2onnx_py.verify.paddle_process import paddle_process
 from paddle2onnx_py.verify.page import write_page
 from paddle2onnx_py.verify.reference import Reference
-from paddle2onnx_py.verify.report import Report, RunError
+from paddle2onnx_py.verify.report import NotPassedError, Report, RunError
 from paddle2onnx_py.verify.runtime import load_onnx, runtime_version
 from paddle2onnx_py.verify.settings import VerifySettings
 from paddle2onnx_py.verify.standard import Standard
 from paddle2onnx_py.writer import check_target
 
 
-def verify(
-    model: AnyPath,
-    onnx: AnyPath,
-    *,
-    params: AnyPath | None = None,
-    input_shapes: Mapping[str, Sequence[Size]] | None = None,
-    inputs: Sequence[str] | None = None,
-    outputs: Sequence[str] | None = None,
-    weights: Mapping[str, Array] | None = None,
-    **settings: Any,
-) -> Report:
+def verify(model: AnyPath, onnx: AnyPath, *, params: AnyPath | None = None, **keywords: Any) -> Report:
     """Run a saved Paddle model and an ONNX file on the same inputs, and report whether they agree.
 
-    `inputs`, `outputs` and `weights` say where the ONNX model was cut and what was replaced in it.
-    `VerifySettings` lists the other keywords. A model that does not pass is reported, not raised.
+    The keywords are those of `VerifySettings`, and those of `convert` that the file was made with, such as
+    `outputs` or `set_weights`. A model that does not pass is reported, not raised.
     """
-    changes = Changes(inputs=inputs, outputs=outputs, weights=weights or {}, input_shapes=input_shapes or {})
-    return check(model, params, Path(onnx), VerifySettings.of(settings), changes)
+    options = {name: keywords.pop(name) for name in Options.names() if name in keywords}
+    return check(model, params, Path(onnx), Options.of(options), VerifySettings.of(keywords))
+
+
+class Gate:
+    """A `check` for the writer: it raises unless the staged file passes, and keeps the report."""
+
+    def __init__(
+        self, model: AnyPath, params: AnyPath | None, options: Options, settings: object, label: str
+    ) -> None:
+        settings = VerifySettings() if settings is True else settings
+        if not isinstance(settings, VerifySettings):
+            raise UsageError(f"verify must be true, false or VerifySettings, not {settings!r}")
+        self._check = partial(check, model, params, options=options, settings=settings, label=label)
+        self.feed_files = settings.feed_files()
+        self.report: Report | None = None
+
+    def __call__(self, staged: Path) -> None:
+        self.report = self._check(staged)
+        if not self.report.passed:
+            raise NotPassedError(self.report)
 
 
 def check(
     model: AnyPath,
     params: AnyPath | None,
     path: Path,
+    options: Options,
     settings: VerifySettings,
-    changes: Changes,
     label: str | None = None,
 ) -> Report:
     """`label` is what to call the ONNX file, if `path` is only where it waits."""
     program = parser.read_program(model, params)
     if settings.report:
-        feeds = [Path(feed) for feed in settings.feeds if not isinstance(feed, Mapping)]
-        page, sources = Path(settings.report), [program.path, *program.weight_paths, path, *feeds]
-        check_target(page, sources)
+        page = Path(settings.report)
+        check_target(page, [*edits.source_files(program, options), path, *settings.feed_files()])
         if label and page.resolve() == Path(label).resolve():
             raise UsageError(f"the report and the ONNX model cannot both be {label}")
     report = Report(str(program.path), label or str(path), settings.seed, onnxruntime=runtime_version())
-    ruling = _rule(program, path, settings, changes, report)
+    ruling = _rule(program, path, options, settings, report)
     report.verdict, report.summary, report.cause = ruling.verdict, ruling.summary, ruling.cause
     if settings.report:
         write_page(report, Path(settings.report))
     return report
 
 
-def _rule(program: Program, path: Path, settings: VerifySettings, changes: Changes, report: Report) -> Ruling:
+def _rule(program: Program, path: Path, options: Options, settings: VerifySettings, report: Report) -> Ruling:
     outline, model = Outline(program), load_onnx(path)
     try:
-        interface = match(outline, model.graph, changes)
+        interface = match(program, model.graph, options)
     except InterfaceError as error:
         return Ruling("mismatch", str(error))
-    weights = _replaced(program, changes.weights)
+    arrays = edits.set_weights(program, options.set_weights)
+    weights = {outline.vars[name]: array for name, array in arrays.items()}
     with paddle_process(settings.paddle_python) as paddle, tempfile.TemporaryDirectory() as scratch:
         report.paddle = paddle.version()
         standard = Standard(outline, model.graph, report.paddle, settings)
@@ -93,10 +103,3 @@ def _rule(program: Program, path: Path, settings: VerifySettings, changes: Chang
                 report.notes.append("It was saved by an older Paddle, which --paddle-python can name.")
             return Ruling("inconclusive", f"Paddle cannot run this model: {error}")
         return Judge(outline, interface, reference, standard, model, path, settings, report).decide(found)
-
-
-def _replaced(program: Program, arrays: Mapping[str, Array]) -> dict[Var, Array]:
-    weights = {var.name: var for var in program.weights}
-    if unknown := sorted(arrays.keys() - weights):
-        raise UsageError(f"the Paddle model has no weight called {unknown[0]!r}")
-    return {weights[name]: np.asarray(array, weights[name].dtype) for name, array in arrays.items()}

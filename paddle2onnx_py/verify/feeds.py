@@ -16,7 +16,7 @@ from paddle2onnx_py.parser.contents import reading
 from paddle2onnx_py.program import Var
 from paddle2onnx_py.verify import sizes
 from paddle2onnx_py.verify.hints import shape_hints
-from paddle2onnx_py.verify.interface import Input
+from paddle2onnx_py.verify.interface import Input, fits, spelled
 from paddle2onnx_py.verify.outline import Outline
 from paddle2onnx_py.verify.roles import Kind, Role, role_of
 
@@ -107,10 +107,8 @@ def given_feed(source: AnyPath | Mapping[str, Any], inputs: Sequence[Input]) -> 
             held = ", ".join(arrays) or "nothing"
             raise UsageError(f"{label} lacks the input {x.onnx_name or name!r}; it holds {held}")
         array = np.asarray(arrays[name])
-        pairs = zip(x.shape, array.shape, strict=False)
-        if array.ndim != len(x.shape) or any(isinstance(a, int) and a != b for a, b in pairs):
-            wanted = ", ".join(str(size) if isinstance(size, int) else "?" for size in x.shape)
-            raise UsageError(f"{label}: {name} has the shape {list(array.shape)}, not [{wanted}]")
+        if not fits(array.shape, x.shape):
+            raise UsageError(f"{label}: {name} has the shape {spelled(array.shape)}, not {spelled(x.shape)}")
         is_number = array.dtype.kind in "biuf"
         with np.errstate(invalid="ignore"):
             if not is_number or not (is_float(x.dtype) or np.array_equal(array.astype(x.dtype), array)):

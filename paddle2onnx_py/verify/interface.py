@@ -2,29 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import onnx
 from onnx import helper
 
-from paddle2onnx_py.dtypes import FLOAT32, Array, DType
+from paddle2onnx_py import edits
+from paddle2onnx_py.dtypes import FLOAT32, DType
 from paddle2onnx_py.errors import UsageError
-from paddle2onnx_py.program import Var
-from paddle2onnx_py.verify.outline import Outline
+from paddle2onnx_py.options import Options
+from paddle2onnx_py.program import Program, Var
 from paddle2onnx_py.verify.runtime import true_inputs
 
 Size = int | str | None  # axes of one name have one size
-
-
-@dataclass(frozen=True, kw_only=True)
-class Changes:
-    """How the ONNX model is meant to differ from the saved one. Names are Paddle's, before any renaming."""
-
-    inputs: Sequence[str] | None = None  # where it is cut, in the ONNX model's order
-    outputs: Sequence[str] | None = None
-    weights: Mapping[str, Array] = field(default_factory=dict)
-    input_shapes: Mapping[str, Sequence[Size]] = field(default_factory=dict)  # by either model's name
 
 
 @dataclass(frozen=True)
@@ -48,35 +39,32 @@ class InterfaceError(Exception):
     """The two models do not take or give the same tensors."""
 
 
-def match(outline: Outline, graph: onnx.GraphProto, changes: Changes) -> Interface:
-    """Pair by name, and what has been renamed by order."""
-    program = outline.program
-    known = {**outline.vars, **dict(zip(program.output_names, program.main.results, strict=True))}
-    args = program.main.args if changes.inputs is None else _named(changes.inputs, outline.vars)
-    result_names = program.output_names if changes.outputs is None else changes.outputs
-    results = _named(result_names, known)
+def match(program: Program, graph: onnx.GraphProto, options: Options) -> Interface:
+    """Pair by name, and by order what another tool has renamed."""
+    args, results = edits.boundary(program, options)
+    is_cut = options.outputs or options.drop_nms
+    result_names = (options.outputs or [var.name for var in results]) if is_cut else program.output_names
+    arg_names = options.inputs or [var.name for var in args]
     if len(graph.output) != len(results):
         raise InterfaceError(f"the ONNX model has {len(graph.output)} outputs, and Paddle's has {len(results)}")
     names = [value.name for value in graph.output]
-    positions = _pair(names, result_names)
+    positions = _pair(names, [options.rename.get(name, name) for name in result_names])
     offered = true_inputs(graph)
-    places = _pair([value.name for value in offered], [var.name for var in args])
+    places = _pair([x.name for x in offered], [options.rename.get(name, name) for name in arg_names])
     if len(places) < len(offered):
         raise InterfaceError(f"the ONNX model has {len(offered)} inputs, and Paddle's has {len(args)}")
     twins = dict(zip(places, offered, strict=True))
-    shapes = dict(changes.input_shapes)
-    inputs = [_input(var, twins.get(index), shapes) for index, var in enumerate(args)]
+    shapes = {name: options.input_shape(name) for name in options.input_shapes}
+    inputs = []
+    for index, (name, var) in enumerate(zip(arg_names, args, strict=True)):
+        twin = twins.get(index)
+        wanted = shapes.pop(name if name in shapes or twin is None else twin.name, None)
+        inputs.append(_input(var, twin, wanted))
     if shapes:
         choices = ", ".join(x.onnx_name or x.var.name for x in inputs)
         raise UsageError(f"{next(iter(shapes))!r} is not an input; the inputs are {choices}")
     outputs = {name: results[position] for name, position in zip(names, positions, strict=True)}
     return Interface(inputs, outputs, positions, results)
-
-
-def _named(names: Sequence[str], known: Mapping[str, Var]) -> list[Var]:
-    if unknown := [name for name in names if name not in known]:
-        raise UsageError(f"the Paddle model has no tensor called {unknown[0]!r}")
-    return [known[name] for name in names]
 
 
 def _pair(names: Sequence[str], originals: Sequence[str]) -> list[int]:
@@ -88,27 +76,27 @@ def _pair(names: Sequence[str], originals: Sequence[str]) -> list[int]:
     return [position for position in found if position is not None]
 
 
-def _input(var: Var, twin: onnx.ValueInfoProto | None, shapes: dict[str, Sequence[Size]]) -> Input:
-    """Takes its entry out of `shapes`."""
-    name = twin.name if twin else var.name
-    dtype, declared = var.dtype or FLOAT32, var.shape or ()
-    shape: tuple[Size, ...] = declared
+def _input(var: Var, twin: onnx.ValueInfoProto | None, wanted: Sequence[Size] | None) -> Input:
+    """A size that the ONNX model fixes comes first, then the user's choice, then Paddle's declaration."""
     tensor = twin.type.tensor_type if twin else onnx.TypeProto.Tensor()
-    if tensor.HasField("shape"):
-        shape = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
-        if len(shape) != len(declared):
-            shape = shape if var.shape is None else declared
-        else:
-            labels = [dim.dim_param or None for dim in tensor.shape.dim]
-            shape = tuple(a or b or label for a, b, label in zip(shape, declared, labels, strict=True))
-    wanted = shapes.pop(var.name, None) if name not in shapes else shapes.pop(name)
-    if wanted is not None:
-        sizes = [None if size == -1 else size for size in wanted]
-        fixed = [dim.dim_value for dim in tensor.shape.dim]
-        clashes = any(isinstance(a, int) and 0 < b != a for a, b in zip(sizes, fixed, strict=False))
-        if clashes or len(sizes) != len(shape):
-            takes = [b if b > 0 else "?" for b in fixed] or list(shape)
-            raise UsageError(f"input {name} has the shape {takes}, which {list(wanted)} does not fit")
-        shape = tuple(b or a for a, b in zip(sizes, [max(b, 0) for b in fixed] or [0] * len(sizes), strict=True))
+    offered = [dim.dim_value if dim.dim_value > 0 else dim.dim_param or None for dim in tensor.shape.dim]
+    asked = var.shape if wanted is None else wanted
+    if not tensor.HasField("shape"):
+        offered = [None] * len(var.shape or asked or ())
+    if wanted is not None and not fits(wanted, offered):
+        raise UsageError(f"input {var.name} has the shape {spelled(offered)}, not {spelled(wanted)}")
+    if asked is None or len(asked) != len(offered):
+        asked = offered if var.shape is None else var.shape
+        offered = list(asked)
+    shape = tuple(a if isinstance(a, int) or b is None else b for a, b in zip(offered, asked, strict=True))
     onnx_dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else None
-    return Input(var, dtype, shape, twin.name if twin else None, onnx_dtype)
+    return Input(var, var.dtype or FLOAT32, shape, twin.name if twin else None, onnx_dtype)
+
+
+def fits(first: Sequence[Size], second: Sequence[Size]) -> bool:
+    pairs = zip(first, second, strict=False)
+    return len(first) == len(second) and all(a == b for a, b in pairs if type(a) is type(b) is int)
+
+
+def spelled(shape: Sequence[Size]) -> str:
+    return f"[{', '.join(str(size) if isinstance(size, int) else '?' for size in shape)}]"

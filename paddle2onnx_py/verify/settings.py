@@ -6,6 +6,7 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from paddle2onnx_py.errors import UsageError
@@ -34,6 +35,9 @@ class VerifySettings:
                 raise UsageError(f"{name} must be finite and not negative, but is {tolerance}")
         if not 0 < self.timeout <= MAX_TIMEOUT:
             raise UsageError(f"the time limit must be above 0 and at most {MAX_TIMEOUT:,.0f} seconds")
+
+    def feed_files(self) -> list[Path]:
+        return [Path(feed) for feed in self.feeds if not isinstance(feed, Mapping)]
 
     @classmethod
     def names(cls) -> list[str]:
