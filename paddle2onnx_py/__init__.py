@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from paddle2onnx_py.merging import merge
     from paddle2onnx_py.operands import Vector
     from paddle2onnx_py.registry import mapper
+    from paddle2onnx_py.verify.api import verify
+    from paddle2onnx_py.verify.report import Report
+    from paddle2onnx_py.verify.settings import VerifySettings
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,16 +34,19 @@ __all__ = [
     "ModelFileError",
     "OutputError",
     "Paddle2OnnxError",
+    "Report",
     "UnsupportedError",
     "UnsupportedOpsError",
     "UsageError",
     "Value",
     "Vector",
     "VerificationError",
+    "VerifySettings",
     "convert",
     "inspect",
     "mapper",
     "merge",
+    "verify",
 ]
 
 # Imported on first use, so that `--help` answers without numpy and onnx.
@@ -54,6 +60,9 @@ _HOMES = {
     "merge": "merging",
     "Value": "graph",
     "Vector": "operands",
+    "Report": "verify.report",
+    "verify": "verify.api",
+    "VerifySettings": "verify.settings",
 }
 
 # An installed package holds its mappers; in a checkout they stand beside it.

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from paddle2onnx_py import edits, parser
-from paddle2onnx_py.dtypes import Array
 from paddle2onnx_py.errors import UsageError
 from paddle2onnx_py.options import AnyPath, Options
-from paddle2onnx_py.program import Program, Var
+from paddle2onnx_py.program import Program
 from paddle2onnx_py.verify import samples
 from paddle2onnx_py.verify.interface import InterfaceError, match
 from paddle2onnx_py.verify.judge import Judge, Ruling

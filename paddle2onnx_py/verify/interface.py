@@ -46,7 +46,9 @@ def match(program: Program, graph: onnx.GraphProto, options: Options) -> Interfa
     result_names = (options.outputs or [var.name for var in results]) if is_cut else program.output_names
     arg_names = options.inputs or [var.name for var in args]
     if len(graph.output) != len(results):
-        raise InterfaceError(f"the ONNX model has {len(graph.output)} outputs, and Paddle's has {len(results)}")
+        raise InterfaceError(
+            f"the ONNX model has {len(graph.output)} outputs, and Paddle's has {len(results)}"
+        )
     names = [value.name for value in graph.output]
     positions = _pair(names, [options.rename.get(name, name) for name in result_names])
     offered = true_inputs(graph)

@@ -56,7 +56,9 @@ class Judge:
                     break
         reasons = self._note_silence()
         if all(reasons) and all(ruling.verdict == "passed" for ruling in rulings):
-            rulings.insert(0, self._look_inside(f"the outputs are {' or '.join(sorted({*map(str, reasons)}))}"))
+            rulings.insert(
+                0, self._look_inside(f"the outputs are {' or '.join(sorted({*map(str, reasons)}))}")
+            )
         if self.settings.report and not self._findings:
             self._examine(0)  # for the chart
         count = "the one run" if len(samples) == 1 else f"all {len(samples)} runs"
@@ -110,7 +112,9 @@ class Judge:
         if not any(origin(node, self.outline) for node in walk(self.model.graph)):
             return "its nodes do not bear this converter's names"
         outputs, timeout = self.interface.outputs, self.settings.timeout
-        locator = Locator(self.outline, self.reference, self.standard, self.model, self.path, outputs, timeout)
+        locator = Locator(
+            self.outline, self.reference, self.standard, self.model, self.path, outputs, timeout
+        )
         try:
             return locator.examine(sample.feed, self._onnx_feed(sample))
         except RunError as error:
@@ -168,4 +172,6 @@ class Judge:
             return self._blame(found.fault)
         if not found.evidence:
             return Ruling("inconclusive", f"{reason}, and no tensor before them says more")
-        return Ruling("passed", f"{reason}, so {found.evidence:,} tensors before them were compared; all match")
+        return Ruling(
+            "passed", f"{reason}, so {found.evidence:,} tensors before them were compared; all match"
+        )

@@ -128,7 +128,9 @@ class Locator:
                 span = spans.span(name, forced)
                 if not self._is_explained(span, _Scopes(forced.scope, forced.scope), place):
                     raise _FaultError(span.cause(self._kind_of_fault(span), own.problem, place.within, own))
-            elif (own.rel_error or 0) > _SUSPICIOUS * self.standard.op_tolerance.rtol and not findings.suspect:
+            elif (
+                own.rel_error or 0
+            ) > _SUSPICIOUS * self.standard.op_tolerance.rtol and not findings.suspect:
                 problem = f"its relative error is {own.rel_error:.1e}, and later ops enlarge it"
                 findings.suspect = spans.span(name, forced).cause("fault", problem, place.within, own)
             if spans.shared[name] in self._random:

@@ -29,7 +29,12 @@ class Outcome:
 
 class OpenedGraph:
     def __init__(
-        self, model: onnx.ModelProto, graph: onnx.GraphProto, shown: Collection[str], path: Path, timeout: float
+        self,
+        model: onnx.ModelProto,
+        graph: onnx.GraphProto,
+        shown: Collection[str],
+        path: Path,
+        timeout: float,
     ) -> None:
         self.nodes = list(graph.node)
         self.makers = {name: index for index, node in enumerate(self.nodes) for name in node.output if name}

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
+from paddle2onnx_py import files
 from paddle2onnx_py.verify import text
 from paddle2onnx_py.verify.report import Point, Report
-from paddle2onnx_py.writer import files
 
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1c2330; --faint: #667085; --line: #d9dee7; --paper: #fff;
@@ -54,7 +54,10 @@ def page(report: Report) -> str:
         _definitions(text.facts(report)),
     ]
     if report.cause:
-        parts += f"<h2>{text.CAUSE_TITLES[report.cause.kind]}</h2>", _definitions(text.cause_facts(report.cause))
+        parts += (
+            f"<h2>{text.CAUSE_TITLES[report.cause.kind]}</h2>",
+            _definitions(text.cause_facts(report.cause)),
+        )
     if report.trace:
         parts += "<h2>Relative error along the graph</h2>", _chart(report)
     if rows := [_row("td", row) for row in text.output_rows(report)]:
@@ -86,7 +89,9 @@ def _chart(report: Report) -> str:
             anchor = "end" if x > (_LEFT + _RIGHT) / 2 else "start"
             marks.append(f'<line class="mismatch" x1="{x}" x2="{x}" y1="{_TOP - 6}" y2="{_BOTTOM}"/>')
             label = escape(report.cause.op)
-            marks.append(f'<text class="mismatch" x="{x}" y="{_TOP - 10}" text-anchor="{anchor}">{label}</text>')
+            marks.append(
+                f'<text class="mismatch" x="{x}" y="{_TOP - 10}" text-anchor="{anchor}">{label}</text>'
+            )
     line = " ".join(f"{x},{_height(point.error)}" for x, point in zip(xs, points, strict=True))
     marks.append(f'<polyline points="{line}"/>')
     marks += (_dot(x, point, 4 if len(points) < 100 else 2) for x, point in zip(xs, points, strict=True))
@@ -98,7 +103,7 @@ def _chart(report: Report) -> str:
         f'<figure><svg viewBox="0 0 960 322" role="img" aria-label="Relative error by op">\n{drawing}\n</svg>'
         f"<figcaption>The {len(points):,} tensors that both models have, in running order. "
         '<b class="free">Line:</b> the error so far. '
-        '<b class="own">Dots:</b> each op\'s own error, given Paddle\'s operands; point at one for its name. '
+        "<b class=\"own\">Dots:</b> each op's own error, given Paddle's operands; point at one for its name. "
         "A tensor of another shape is drawn at the top.</figcaption></figure>"
     )
 

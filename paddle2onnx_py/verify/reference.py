@@ -78,7 +78,9 @@ class Reference:
         if len(program.weight_paths) <= 1:
             return program.weight_paths[0] if program.weights else None
         with target.open("wb") as combined:
-            for _, path in sorted(zip((var.name for var in program.weights), program.weight_paths, strict=True)):
+            for _, path in sorted(
+                zip((var.name for var in program.weights), program.weight_paths, strict=True)
+            ):
                 with reading(path), path.open("rb") as file:
                     shutil.copyfileobj(file, combined)
         return target

@@ -108,7 +108,9 @@ def _axes(x: Input, role: Role, has_cache: bool) -> list[str]:
         return ["batch", *("past" if axis else "other" for axis in is_open[1:])]
     if rank == 4 and role.kind is not Kind.MASK:
         is_last = is_open[1] and (x.shape[3] in (1, 3, 4) or 3 in role.sizes)
-        return ["batch", "height", "width", "channels"] if is_last else ["batch", "channels", "height", "width"]
+        return (
+            ["batch", "height", "width", "channels"] if is_last else ["batch", "channels", "height", "width"]
+        )
     if rank == 2 and is_float(x.dtype) and not is_open[1] and role.kind is Kind.NUMBERS and is_open[0]:
         return ["batch", "other"]
     is_tokens = role.kind in (Kind.IDS, Kind.POSITIONS, Kind.BOXES)

@@ -21,7 +21,9 @@ FLOAT32_RTOL, FLOAT16_RTOL, QUANTISED_RTOL = 1e-3, 2e-2, 2e-2
 
 
 class Standard:
-    def __init__(self, outline: Outline, graph: onnx.GraphProto, paddle: str, settings: VerifySettings) -> None:
+    def __init__(
+        self, outline: Outline, graph: onnx.GraphProto, paddle: str, settings: VerifySettings
+    ) -> None:
         ops = outline.ops.values()
         self.is_quantised = any(map(op_traits.is_quantising, ops))
         self.is_half = _computes_in_half(graph) or any(
