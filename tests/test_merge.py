@@ -130,7 +130,7 @@ def test_nested_graphs_constant_nodes_and_omitted_outputs(merged, external):
     first = model(
         """g (float[n] x) => (float[n] y) {
             trips = Constant<value = int64 {3}>()
-            y = Loop(trips, , x) <body = b (i, bool going, float[n] v) => (again, float[n] t) {
+            y = Loop(trips, , x) <body = b (int64 i, bool going, float[n] v) => (again, float[n] t) {
                 two = Constant<value_float = 2.0>()
                 again = Identity(going)
                 u = Mul(v, two)
