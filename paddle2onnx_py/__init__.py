@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from paddle2onnx_py.merging import merge
     from paddle2onnx_py.operands import Vector
     from paddle2onnx_py.registry import mapper
+    from paddle2onnx_py.splitting import split
     from paddle2onnx_py.verify.api import verify
     from paddle2onnx_py.verify.report import Report
     from paddle2onnx_py.verify.settings import VerifySettings
@@ -46,6 +47,7 @@ __all__ = [
     "inspect",
     "mapper",
     "merge",
+    "split",
     "verify",
 ]
 
@@ -58,6 +60,7 @@ _HOMES = {
     "inspect": "inspection",
     "mapper": "registry",
     "merge": "merging",
+    "split": "splitting",
     "Value": "graph",
     "Vector": "operands",
     "Report": "verify.report",

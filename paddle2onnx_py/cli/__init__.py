@@ -6,10 +6,17 @@ import sys
 from collections.abc import Sequence
 
 from paddle2onnx_py import __version__
-from paddle2onnx_py.cli import convert, inspect, merge, ops, verify
+from paddle2onnx_py.cli import convert, inspect, merge, ops, split, verify
 from paddle2onnx_py.errors import Paddle2OnnxError
 
-COMMANDS = {"convert": convert, "verify": verify, "inspect": inspect, "merge": merge, "ops": ops}
+COMMANDS = {
+    "convert": convert,
+    "verify": verify,
+    "inspect": inspect,
+    "merge": merge,
+    "ops": ops,
+    "split": split,
+}
 INTERRUPTED = 130
 
 

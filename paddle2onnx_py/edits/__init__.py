@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from paddle2onnx_py.edits.cuts import boundary, cut
+from paddle2onnx_py.edits.cuts import boundary, copy, cut
 from paddle2onnx_py.edits.metadata import metadata
 from paddle2onnx_py.edits.names import renamed
 from paddle2onnx_py.edits.new_weights import set_weights
@@ -14,6 +14,7 @@ from paddle2onnx_py.program import Program
 __all__ = [
     "boundary",
     "check_sizes",
+    "copy",
     "cut",
     "input_shapes",
     "metadata",

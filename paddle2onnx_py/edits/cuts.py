@@ -22,7 +22,7 @@ def boundary(program: Program, options: Options) -> tuple[list[Var], list[Var]]:
     outputs = [var for _, var in _outputs(program, options)]
     if options.inputs:
         return list(_inputs(program, options.inputs)), outputs
-    piece = dataclasses.replace(program, main=_copy(program.main))
+    piece = copy(program)
     cut(piece, options)
     return piece.main.args, outputs
 
@@ -117,8 +117,8 @@ def _stand_ins(program: Program, inputs: dict[Var, str]) -> dict[Var, Var]:
     if not (inner := [var for var in inputs if var not in program.main.args]):
         return stand_ins
     # Declared types can be false or vague, so they are inferred wherever the ops before the cut convert.
-    before = dataclasses.replace(program, main=_copy(program.main), output_names=[x.name for x in inner])
-    before.main.results = list(inner)
+    before = copy(program)
+    before.main.results, before.output_names = list(inner), [var.name for var in inner]
     simplify(before.main)
     try:
         values = translate(before, axes.input_shapes(before.main.args)).outputs
@@ -161,8 +161,12 @@ def _reads(op: Op) -> Iterator[Var]:
             yield from _reads(nested)
 
 
-def _copy(block: Block) -> Block:
+def copy(program: Program) -> Program:
     """Ops that can be rewritten without harm to the original, over the same variables."""
+    return dataclasses.replace(program, main=_copy(program.main))
+
+
+def _copy(block: Block) -> Block:
     ops = [
         dataclasses.replace(
             op,

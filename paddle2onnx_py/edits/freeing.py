@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from paddle2onnx_py.complex import Complex
-from paddle2onnx_py.dims import Shape
+from paddle2onnx_py.dims import Dim, Shape
 from paddle2onnx_py.errors import UnsupportedError, UnsupportedOpsError
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
@@ -76,6 +76,7 @@ class _Comparison:
     def __init__(self, before: Mapping[Var, Any], after: Mapping[Var, Any]) -> None:
         self._before, self._after = before, after
         self._counts: dict[Var, int] = {}  # how many terms a sum over freed axes had, as saved
+        self._factors: dict[Dim, set[int]] = {}  # the saved sizes of the freed axes merged into a dynamic one
         self._rules: dict[str, Callable[[Op, _Tensor, _Tensor], str | None]] = {
             **dict.fromkeys(_ANY_SIZE.split(), lambda op, x, result: None),
             **dict.fromkeys(_LOOKUPS.split(), self._lookup),
@@ -101,6 +102,8 @@ class _Comparison:
         if op.blocks or not operands or not results:
             return None
         if op.type in ("scale", "divide", "multiply") and (fault := self._average(op, operands[-1].value)):
+            return fault
+        if op.type in ("reshape", "flatten") and (fault := self._regroup(operands[0], results[0])):
             return fault
         if not any(x.freed for x in operands):
             return None
@@ -162,6 +165,20 @@ class _Comparison:
             divisor = count if op.type == "divide" else 1 / count
             if math.isclose(factor.array().item(), divisor, rel_tol=1e-5):
                 return f"divides a sum by {count}, its number of terms at the saved size"
+        return None
+
+    def _regroup(self, x: _Tensor, result: _Tensor) -> str | None:
+        """Follow freed axes into one that was dynamic anyway. They must not come out of it as numbers."""
+        factors = [(size, n) for size in x.free for n in self._factors.get(size, ())]
+        merged = {n for size, n in factors if n == 1 or size not in result.free}
+        old, new = ([size for size in z.free if isinstance(size, int)] for z in (x, result))
+        for n in sorted(merged):
+            if new.count(1) > old.count(1) if n == 1 else math.prod(new) % (n * math.prod(old) or 1) == 0:
+                return f"has the saved size {n} built into its target, {result}"
+        merged.update(int(x.saved[axis]) for axis in x.freed if x.free[axis] not in result.free)
+        for was, size in zip(result.saved, result.free, strict=False):
+            if isinstance(was, str) and size not in x.free:
+                self._factors[size] = merged
         return None
 
     def _reshape(self, op: Op, x: _Tensor, result: _Tensor) -> str | None:

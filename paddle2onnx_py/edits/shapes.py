@@ -62,13 +62,14 @@ def _misfit(node: Node) -> str | None:
     result = node.outputs[0].shape
     if x is None or result is None:
         return None
-    if any(isinstance(size, int) and size < 0 for size in result):
+    least = 1 if node.op_type in ("AveragePool", "Conv", "MaxPool") and 0 not in x else 0
+    if any(isinstance(size, int) and size < least for size in result):
         return f"needs more than {list(x)}"
     if node.op_type == "Reshape" and _count(x) and _count(result) not in (None, _count(x)):
         return f"cannot reshape {list(x)} to {list(result)}"
     if node.op_type == "MatMul" and x and y and _differ(x[-1], y[-2:][0]):
         return f"cannot multiply {list(x)} by {list(y)}"
-    if node.op_type == "Conv" and y and (0 in result[2:] or _differ(x[1], y[1] * node.attrs.get("group", 1))):
+    if node.op_type == "Conv" and y and _differ(x[1], y[1] * node.attrs.get("group", 1)):
         return f"cannot convolve {list(x)} with {list(y)}"
     if node.op_type == "Concat":
         shapes = [value.shape for value in node.inputs if value and value.shape]

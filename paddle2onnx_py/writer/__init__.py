@@ -15,7 +15,15 @@ from paddle2onnx_py.graph import Model
 from paddle2onnx_py.writer.naming import paddle_op_name
 from paddle2onnx_py.writer.stream import DataFile, ModelFile, Piece, pour, size
 
-__all__ = ["Written", "check_target", "paddle_op_name", "to_proto", "write", "write_shared"]
+__all__ = [
+    "Written",
+    "check_target",
+    "data_path_beside",
+    "paddle_op_name",
+    "to_proto",
+    "write",
+    "write_shared",
+]
 
 MAX_PROTO_BYTES = (1 << 31) - (1 << 20)  # protobuf's 2 GB, less room for its parsers' margins
 
@@ -64,17 +72,27 @@ def write(
             files.move(staged, path)
         return Written(path, None, nbytes)
     name = external_data if external_data and isinstance(external_data, str) else f"{path.name}.data"
+    return _write_with_data({path: file}, data_path_beside(path, name), inputs, check)[0]
+
+
+def data_path_beside(path: Path, name: str) -> Path:
     if Path(name).name != name:
         raise UsageError(f"the external data's name must be a file name with no folder, not {name!r}")
-    return _write_with_data({path: file}, path.parent / name, inputs, check)[0]
+    return path.parent / name
 
 
-def write_shared(models: dict[Path, Model], data_path: Path, inputs: Iterable[Path] = ()) -> list[Written]:
+def write_shared(
+    models: dict[Path, Model],
+    data_path: Path,
+    inputs: Iterable[Path] = (),
+    check: Callable[[Path], None] | None = None,
+) -> list[Written]:
     """Write models beside one data file, which holds each `Value.data` object once."""
     inputs = list(inputs)
     for path in models:
         check_target(path, inputs)
-    return _write_with_data({path: ModelFile(model) for path, model in models.items()}, data_path, inputs)
+    laid_out = {path: ModelFile(model) for path, model in models.items()}
+    return _write_with_data(laid_out, data_path, inputs, check)
 
 
 def _write_with_data(

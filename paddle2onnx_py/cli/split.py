@@ -1,0 +1,47 @@
+"""Cut several functions out of one model, each into a file of its own."""
+
+import argparse
+
+import paddle2onnx_py
+from paddle2onnx_py.cli import arguments, verify
+from paddle2onnx_py.errors import UsageError, VerificationError
+from paddle2onnx_py.verify.report import NotPassedError
+
+_FUNCTION = "NAME=IN1,IN2:OUT1,OUT2"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.add_model(parser)
+    add = parser.add_argument
+    add("--function", metavar=_FUNCTION, action=arguments.Pairs, required=True, help="one for each file")
+    add("-o", "--output", metavar="DIR", required=True, help="the folder for each NAME.onnx")
+    add("--share-weights", action="store_true", help="store the weights of all in one data file")
+    arguments.add_options(parser)
+    verify.add_settings(parser, single=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    functions = {name: _ends(name, text) for name, text in args.function.items()}
+    options = {
+        **arguments.options(args),
+        "share_weights": args.share_weights,
+        "verify": verify.settings(args),
+    }
+    try:
+        done = paddle2onnx_py.split(args.model, functions, args.output, params=args.params, **options)
+    except NotPassedError as error:
+        verify.show(error.report, as_json=False)
+        raise VerificationError("the split was stopped, since verification did not pass") from error
+    for each in done.values():
+        if each.report is not None:
+            verify.show(each.report, as_json=False)
+        data = f" and {each.data_path}" if each.data_path else ""
+        print(f"wrote {each.path}{data}: {', '.join(each.inputs)} -> {', '.join(each.outputs)}")
+    return 0
+
+
+def _ends(name: str, text: str) -> tuple[list[str], list[str]]:
+    if text.count(":") != 1:
+        raise UsageError(f"expected --function {_FUNCTION}, with one colon, got {name}={text}")
+    inputs, outputs = (arguments.names(side) if side else [] for side in text.split(":"))
+    return inputs, outputs
