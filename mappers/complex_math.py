@@ -78,6 +78,14 @@ def power(g: Helper, x: Complex, *, y: float = 1.0) -> Complex:
     return _polar(g, g.Pow(magnitude(g, x), g.constant(y, x.real.dtype)), angle(g, x) * y)
 
 
+@mapper("elementwise_pow", on=Complex)
+def elementwise_pow(g: Helper, x: Value | Complex, y: Value | Complex) -> Complex:
+    base, exponent = Complex.of(g, x), Complex.of(g, y)
+    size, phase = magnitude(g, base), angle(g, base)
+    spin = g.Where(g.Equal(size, 0), 0, g.Log(size)) * exponent.imag
+    return _polar(g, g.Pow(size, exponent.real) / g.Exp(phase * exponent.imag), phase * exponent.real + spin)
+
+
 @mapper("sqrt", on=Complex)
 def sqrt(g: Helper, x: Complex) -> Complex:
     return power(g, x, y=0.5)

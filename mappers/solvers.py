@@ -8,7 +8,6 @@ import functools
 from paddle2onnx_py import Helper, UnsupportedError, Value, mapper
 from paddle2onnx_py.complex import Complex
 from paddle2onnx_py.dtypes import FLOAT64, INT32, INT64
-from paddle2onnx_py.program import Var
 
 from . import elimination
 from .diagonals import diagonal
@@ -43,24 +42,22 @@ def complex_inverse(g: Helper, x: Complex) -> Complex:
 
 @mapper("solve")
 def solve(g: Helper, x: Value, y: Value) -> Value:
-    """`y` is a batch of vectors if its shape is that of `x` without the last axis."""
+    if not _holds_vectors(x, y):
+        return elimination.solve(g, x, y)
+    solution = elimination.solve(g, x, g.Unsqueeze(y, [y.rank]))
+    return g.Squeeze(solution, [solution.rank - 1])
 
-    def for_vectors() -> list[Value]:
-        solution = elimination.solve(g, x, g.Unsqueeze(y, [y.rank]))
-        return [g.Squeeze(solution, [solution.rank - 1])]
 
-    def for_matrices() -> list[Value]:
-        return [elimination.solve(g, x, y)]
-
+def _holds_vectors(x: Value, y: Value) -> bool:
+    """Paddle takes `y` for vectors if its shape is that of `x` without the last axis."""
     if y.rank == 1 or y.dims == x.dims[:-1]:
-        return for_vectors()[0]
+        return True
     pairs = zip(x.dims, y.dims, strict=False)
     if y.rank != x.rank - 1 or any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs):
-        return for_matrices()[0]
-    # Only run-time sizes tell the two apart; the rank that was saved says which the model was built for.
-    declared = g.op.outputs[0]
-    is_vectors = isinstance(declared, Var) and declared.shape is not None and len(declared.shape) == y.rank
-    return (for_vectors() if is_vectors else for_matrices())[0]
+        return False
+    if isinstance(x.dims[-1], int) and isinstance(y.dims[-2], str):  # matrices would have static rows
+        return True
+    raise UnsupportedError("only sizes known at run time tell whether y holds vectors or matrices")
 
 
 @mapper("triangular_solve")
