@@ -16,6 +16,8 @@ from paddle2onnx_py.errors import (
 
 if TYPE_CHECKING:
     from paddle2onnx_py.api import Conversion, convert
+    from paddle2onnx_py.batch import Batch, Outcome, convert_many
+    from paddle2onnx_py.compat import dygraph2onnx, export
     from paddle2onnx_py.graph import Value
     from paddle2onnx_py.helper import Helper
     from paddle2onnx_py.inspection import Inspection, inspect
@@ -29,10 +31,12 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Batch",
     "Conversion",
     "Helper",
     "Inspection",
     "ModelFileError",
+    "Outcome",
     "OutputError",
     "Paddle2OnnxError",
     "Report",
@@ -44,6 +48,9 @@ __all__ = [
     "VerificationError",
     "VerifySettings",
     "convert",
+    "convert_many",
+    "dygraph2onnx",
+    "export",
     "inspect",
     "mapper",
     "merge",
@@ -55,6 +62,11 @@ __all__ = [
 _HOMES = {
     "Conversion": "api",
     "convert": "api",
+    "Batch": "batch",
+    "Outcome": "batch",
+    "convert_many": "batch",
+    "dygraph2onnx": "compat",
+    "export": "compat",
     "Helper": "helper",
     "Inspection": "inspection",
     "inspect": "inspection",

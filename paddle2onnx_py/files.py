@@ -39,6 +39,11 @@ def check_target(path: Path, inputs: Iterable[Path] = ()) -> None:
                 raise OutputError(f"cannot write {path}: that would overwrite the input {source}")
 
 
+def is_inside(path: Path) -> bool:
+    """Whether the path, joined to any folder, names a file within that folder."""
+    return bool(path.name) and not path.anchor and ".." not in path.parts
+
+
 def scratch_name() -> str:
     return f"{_SCRATCH}{os.urandom(6).hex()}"
 
@@ -59,15 +64,15 @@ def staging(path: Path) -> Iterator[Path]:
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def sweep(path: Path) -> None:
-    """Remove what a killed process had staged for `path`, and nothing that is staged for another file."""
-    path = _in_full(path)
-    suffix = _stage_suffix(path)
-    for folder in path.parents:  # the nearest that existed then
+def sweep(paths: Iterable[Path]) -> None:
+    """Remove what killed processes had staged for these paths, and nothing that is staged for another."""
+    targets = list(map(_in_full, paths))
+    suffixes = set(map(_stage_suffix, targets))
+    for folder in {folder for target in targets for folder in target.parents}:  # any was once the nearest
         with suppress(OSError):
-            for name in os.listdir(folder):  # noqa: PTH208
-                if name.endswith(suffix) and name.startswith(_SCRATCH):
-                    shutil.rmtree(folder / name, ignore_errors=True)
+            for stage in folder.glob(f"{_SCRATCH}*.tmp"):
+                if stage.name[stage.name.rindex("-") :] in suffixes:
+                    shutil.rmtree(stage, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

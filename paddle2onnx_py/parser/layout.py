@@ -105,8 +105,21 @@ def _walk(top: Path, recursive: bool) -> Iterator[tuple[Path, list[str]]]:
         if Path(error.filename) == top:
             raise error
 
-    for folder, folders, names in os.walk(top, onerror=fail_at_top):
-        folders[:] = sorted(name for name in folders if recursive and not name.startswith((".", "__MACOSX")))
+    def is_new(folder: Path) -> bool:
+        """A link is followed unless it leads back, or to what is visited anyway."""
+        if not folder.is_symlink():
+            return True
+        target = folder.resolve()
+        is_known = target in real_top.parents or not trees.isdisjoint([target, *target.parents])
+        if not is_known:
+            trees.add(target)
+        return not is_known
+
+    real_top = top.resolve()
+    trees = {real_top}
+    for folder, folders, names in os.walk(top, onerror=fail_at_top, followlinks=True):
+        visible = (name for name in sorted(folders) if recursive and not name.startswith((".", "__MACOSX")))
+        folders[:] = [name for name in visible if is_new(Path(folder, name))]
         yield Path(folder), sorted(name for name in names if not name.startswith("."))
 
 

@@ -1,0 +1,124 @@
+"""One model's conversion, and all that its result depends on."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from paddle2onnx_py import __version__, parser
+from paddle2onnx_py.errors import ModelFileError, UsageError
+from paddle2onnx_py.options import AnyPath, Options
+from paddle2onnx_py.verify.settings import VerifySettings
+
+_PROGRAM_COST = 100  # a byte of program takes about as long as this many of weights
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The keywords of `convert`, checked, and with each file among them as an absolute `Path`."""
+
+    options: Options
+    params: Path | None
+    verify: VerifySettings | None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], anchor: Callable[[AnyPath], Path]) -> Settings:
+        def anchored(value: Any) -> Any:
+            return anchor(value) if isinstance(value, str | os.PathLike) else value
+
+        keywords = dict(keywords)
+        params, verify = anchored(keywords.pop("params", None)), keywords.pop("verify", None)
+        if not isinstance(params, Path | None):
+            raise UsageError(f"params must be a file or a folder, not {params!r}")
+        options = Options.of(keywords)
+        weights = {name: anchored(weight) for name, weight in options.set_weights.items()}
+        plugins = [anchor(plugin) for plugin in options.plugins]
+        options = dataclasses.replace(options, plugins=plugins, set_weights=weights)
+        return cls(options, params, _verify_settings(verify, anchored))
+
+    def keywords(self) -> dict[str, Any]:
+        return {**vars(self.options), "params": self.params, "verify": self.verify or False}
+
+
+def _verify_settings(verify: object, anchored: Callable[[Any], Any]) -> VerifySettings | None:
+    if verify is None or isinstance(verify, bool):
+        return VerifySettings() if verify else None
+    try:
+        verify = VerifySettings.of(verify) if isinstance(verify, Mapping) else verify
+        if not isinstance(verify, VerifySettings):
+            raise UsageError(f"verify must be true, false or its settings, not {verify!r}")
+        python = verify.paddle_python
+        return dataclasses.replace(
+            verify,
+            feeds=[anchored(feed) for feed in verify.feeds],
+            paddle_python=anchored(python) if python and Path(python).name != python else python,
+            report=verify.report and str(anchored(verify.report)),  # written, so no part of the fingerprint
+        )
+    except TypeError as error:
+        raise UsageError(f"one of verify's settings has the wrong type: {error}") from error
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    model: Path
+    output: Path
+    settings: Settings
+    is_named: bool  # the user chose the output
+
+    @functools.cached_property
+    def weights(self) -> list[Path]:
+        try:
+            return parser.locate(self.model, self.settings.params).weights
+        except ModelFileError:  # for the worker to report
+            return []
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Taken before the conversion, so that a file that changes meanwhile counts as changed."""
+        side_files = sorted(self.model.parent.glob("[!.]*.[yY]*[mM][lL]"))
+        facts = [__version__, self.model, self.weights, side_files, self.settings]
+        return hashlib.sha256(json.dumps(facts, default=_identity).encode()).hexdigest()
+
+    def paths(self) -> list[Path]:
+        """The files that nothing else in the batch may overwrite."""
+        return [self.model, *self.weights, self.output]
+
+    def effort(self) -> int:
+        program, *weights = ((stamp(path) or [0])[0] for path in (self.model, *self.weights))
+        return program * _PROGRAM_COST + sum(weights)
+
+
+def absolute(path: AnyPath) -> Path:
+    """Links stay, since a cache may link a model's files to blobs of other names."""
+    path = Path(path).absolute()
+    if ".." not in path.parts:
+        return path
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def stamp(path: Path) -> list[int] | None:
+    """Differs after any write. Archives and `cp -p` put back the modification time, but not the other."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _identity(value: Any) -> object:
+    if isinstance(value, Path):
+        return [str(value), stamp(value)]
+    if isinstance(value, Settings | Options | VerifySettings):
+        return vars(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "__array__"):
+        array = value.__array__()
+        return [str(array.dtype), array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+    return os.urandom(16).hex()  # a function may depend on anything, so it never counts as the same

@@ -1,0 +1,82 @@
+"""Save a live `paddle.nn.Layer`, so that it can be converted like any other model."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from paddle2onnx_py import parser
+from paddle2onnx_py.errors import UnsupportedError, UsageError
+
+
+@contextlib.contextmanager
+def saved(
+    layer: Any, input_spec: Sequence[Any] | None, output_spec: Sequence[int] | None = None, **configs: Any
+) -> Iterator[Path]:
+    """The program file of the layer in evaluation mode. `configs` go to `paddle.jit.save`."""
+    paddle = sys.modules.get("paddle")  # whoever has a layer has imported it
+    if paddle is None or not isinstance(layer, paddle.nn.Layer):
+        raise UsageError(f"the model must be a path or a paddle.nn.Layer, not a {type(layer).__name__}")
+    if isinstance(layer, paddle.DataParallel):
+        layer = layer._layers
+    name = type(layer).__name__
+    input_spec = _own_spec(paddle, layer) if input_spec is None else input_spec
+    if not isinstance(input_spec, list | tuple):
+        raise UsageError(f"{name} needs input_spec: a list with an InputSpec or an example for each input")
+    if output_spec is not None and not all(isinstance(position, int) for position in output_spec):
+        raise UsageError("output_spec must give the outputs by their positions")
+
+    def copy_outputs(layer: Any, inputs: Any, outputs: Any) -> list[Any]:
+        """Paddle's saver takes a final `input + constant` for `input` itself, unless a copy follows."""
+        tensors = [x for x in paddle.utils.flatten(outputs) if hasattr(x, "dtype")]
+        tensors = list({id(x): x for x in tensors}.values())  # as in a saved model, each comes once
+        return [paddle.assign(tensors[position]) for position in output_spec or range(len(tensors))]
+
+    with tempfile.TemporaryDirectory(prefix="paddle2onnx-") as folder:
+        with _borrowed(layer):
+            if hasattr(layer.forward, "dygraph_function"):  # its cache is the user's, and may be stale
+                layer.forward = layer.forward.dygraph_function
+            layer.register_forward_post_hook(copy_outputs)
+            try:
+                paddle.jit.save(layer, str(Path(folder, name)), input_spec, **{**configs, "with_hook": True})
+            except Exception as error:
+                raise UnsupportedError(f"Paddle cannot save {name} as a static program: {error}") from error
+        yield parser.locate(Path(folder, name)).program
+
+
+def _own_spec(paddle: Any, layer: Any) -> Any:
+    """What `to_static` was told of the inputs, or else saw of them."""
+    forward = layer.forward
+    if not hasattr(forward, "dygraph_function"):
+        return None
+    if declared := forward._function_spec.input_spec:
+        return declared
+    if hasattr(forward, "last_call_input_spec"):
+        return forward.last_call_input_spec
+    if forward.get_traced_count():
+        return [paddle.static.InputSpec(x.shape, x.dtype, x.name) for x in forward.inputs]
+    return None
+
+
+@contextlib.contextmanager
+def _borrowed(layer: Any) -> Iterator[None]:
+    """In evaluation mode, and afterwards as it was: tracing replaces methods, and runs `forward`'s writes."""
+    parts = layer.sublayers(include_self=True)
+    attributes = [dict(vars(part)) for part in parts]
+    tables = [(x, copy.copy(x)) for own in attributes for x in own.values() if isinstance(x, dict)]
+    lists = [(x, list(x)) for own in attributes for x in own.values() if isinstance(x, list)]
+    try:
+        for part in parts:
+            part.training = False  # `eval` also switches a mode of the whole process
+        yield
+    finally:
+        for table, contents in [*zip(map(vars, parts), attributes, strict=True), *tables]:
+            table.clear()
+            table.update(contents)
+        for items, listed in lists:
+            items[:] = listed
