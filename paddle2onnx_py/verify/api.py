@@ -12,6 +12,7 @@ from paddle2onnx_py.errors import UsageError
 from paddle2onnx_py.options import AnyPath, Options
 from paddle2onnx_py.program import Program
 from paddle2onnx_py.verify import samples
+from paddle2onnx_py.verify.descent import Pair
 from paddle2onnx_py.verify.interface import InterfaceError, match
 from paddle2onnx_py.verify.judge import Judge, Ruling
 from paddle2onnx_py.verify.outline import Outline
@@ -98,4 +99,9 @@ def _rule(program: Program, path: Path, options: Options, settings: VerifySettin
             if standard.is_older:
                 report.notes.append("It was saved by an older Paddle, which --paddle-python can name.")
             return Ruling("inconclusive", f"Paddle cannot run this model: {error}")
-        return Judge(outline, interface, reference, standard, model, path, settings, report).decide(found)
+        pair = Pair(outline, reference, standard, model, path, interface.outputs, settings.timeout)
+        judge = Judge(pair, interface, found, report)
+        ruling = judge.decide()
+        if settings.report:
+            judge.trace()
+        return ruling

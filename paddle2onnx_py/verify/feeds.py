@@ -21,6 +21,10 @@ from paddle2onnx_py.verify.outline import Outline
 from paddle2onnx_py.verify.roles import Kind, Role, role_of
 
 Feed: TypeAlias = dict[Var, Array]
+Bounds: TypeAlias = tuple[float, float]
+
+USUAL, POSITIVE = (-1.0, 1.0), (0.05, 1.0)
+UNUSUAL = [POSITIVE, (-1.0, -0.05), (1.0, 10.0), (-10.0, -1.0)]  # for taking the other arm of a branch
 
 _SPECIAL_TOKENS = 4  # padding and the like come first in most vocabularies
 
@@ -37,8 +41,8 @@ class Generator:
         hints = [] if is_fixed else shape_hints(self._folder, self._inputs)
         return sizes.candidates(self._inputs, self._roles, hints, self._random)
 
-    def feed(self, shapes: sizes.Shapes, *, positive: bool = False) -> Feed:
-        """New values on each call. Plain numbers are from -1 to 1, or above 0 if `positive`."""
+    def feed(self, shapes: sizes.Shapes, bounds: Bounds) -> Feed:
+        """New values on each call. `bounds` are those of plain numbers."""
         rows = list(zip(self._inputs, self._roles, shapes, strict=True))
         data = [shape for _, role, shape in rows if role.kind in (Kind.NUMBERS, Kind.IDS)]
         image = next((shape for shape in data if len(shape) == 4), (1, 3, 128, 128))
@@ -47,7 +51,7 @@ class Generator:
         length = min(series[:1], default=1)
         total = max((shape[-1] for _, role, shape in rows if role.kind is Kind.MASK and shape), default=0)
         return {
-            x.var: np.asarray(self._values(x, role, shape, frame, length, total, positive)).astype(x.dtype)
+            x.var: np.asarray(self._values(x, role, shape, frame, length, total, bounds)).astype(x.dtype)
             for x, role, shape in rows
         }
 
@@ -59,7 +63,7 @@ class Generator:
         frame: tuple[int, ...],
         length: int,
         total: int,
-        positive: bool,
+        bounds: Bounds,
     ) -> Any:
         random, limit = self._random, role.limit
         match role.kind:
@@ -76,7 +80,7 @@ class Generator:
                 return np.broadcast_to(np.minimum(positions, limit - 1 if limit else positions), shape)
             case Kind.LENGTHS:
                 return np.maximum(length - 2 * np.arange(np.prod(shape, dtype=int)), 1).reshape(shape)
-            case Kind.COUNT | Kind.POSITIONS:
+            case Kind.COUNT | Kind.POSITIONS if bounds in (USUAL, POSITIVE):
                 return np.full(shape, random.integers(3, 7) % (limit or 7))
             case Kind.ONE:
                 return np.ones(shape)
@@ -91,9 +95,10 @@ class Generator:
             case Kind.SCALE:
                 return random.uniform(0.7, 1.5, shape)
         if is_float(x.dtype):
-            return random.uniform(0.05 if positive else -1, 1, shape)
-        bound = {"bool": 2, "uint8": 256}.get(x.dtype.name, 2 if positive else 5)
-        return random.integers(0, bound, shape)
+            return random.uniform(*bounds, shape)
+        if x.dtype.kind != "i":
+            return random.integers(0, 2 if x.dtype.kind == "b" else 256, shape)
+        return random.integers(0, 5, shape) if bounds == USUAL else np.round(random.uniform(*bounds, shape))
 
 
 def given_feed(source: AnyPath | Mapping[str, Any], inputs: Sequence[Input]) -> Feed:

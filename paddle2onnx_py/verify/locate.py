@@ -1,35 +1,20 @@
-"""Find the op at which the runtimes part ways.
-
-Each graph runs twice. The *free* run shows how the error grows. In the *forced* run, every tensor that both
-models have is replaced with Paddle's before anything reads it, so what differs there is the op's own doing.
-"""
+"""Find the op at which the runtimes part ways."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
-
-import numpy as np
-import onnx
 
 from paddle2onnx_py.dtypes import Array
-from paddle2onnx_py.program import Op, Var
 from paddle2onnx_py.verify import op_traits
 from paddle2onnx_py.verify.compare import varies
-from paddle2onnx_py.verify.excerpt import Request
+from paddle2onnx_py.verify.descent import Descent, FaultError, Pair, Place, Visit
 from paddle2onnx_py.verify.feeds import Feed
-from paddle2onnx_py.verify.opened_graph import OpenedGraph, Outcome
-from paddle2onnx_py.verify.outline import Outline
-from paddle2onnx_py.verify.reference import Reference
-from paddle2onnx_py.verify.report import Cause, CauseKind, Point
-from paddle2onnx_py.verify.runtime import subgraphs
-from paddle2onnx_py.verify.spans import Span, Spans, origin
-from paddle2onnx_py.verify.standard import Standard
+from paddle2onnx_py.verify.report import Cause, Comparison, Point
+from paddle2onnx_py.verify.spans import Span
 
-_FIRST_TRIPS, _MOST_TRIPS = 4, 64  # how many trips of a loop Paddle is asked for at once
 _SUSPICIOUS = 0.1  # of an op's tolerance: more than rounding explains
+_MILD = 30  # times the tolerance: up to here, what differs much after a choice is put down to the choice
 
 
 @dataclass
@@ -41,175 +26,100 @@ class Findings:
     evidence: int = 0  # tensors that agree and that vary, of those before any random op
 
 
-@dataclass(frozen=True)
-class _Place:
-    trips: Mapping[Op, range] = field(default_factory=dict)
-    within: tuple[str, ...] = ()
+def examine(pair: Pair, feed: Feed, onnx_feed: Mapping[str, Array]) -> Findings:
+    descent = Descent(pair, feed)
+    search = _Search(pair, descent)
+    findings = search.findings
+    try:
+        search.look(descent.main(onnx_feed))
+    except FaultError as found:
+        findings.fault = found.cause
+        findings.trace = [replace(point, is_cause=point.tensor == search.at) for point in findings.trace]
+    return findings
 
 
-@dataclass(frozen=True)
-class _Scopes:
-    """What a graph can read in each of the two runs."""
+class _Search:
+    def __init__(self, pair: Pair, descent: Descent) -> None:
+        self.findings = Findings()
+        self.at = ""  # the tensor of the main graph that the search has reached
+        self._is_adrift = False  # whether the free run has told what it can
+        self._standard, self._descent = pair.standard, descent
+        self._random = op_traits.random_results(pair.outline)
 
-    free: Mapping[str, Any]
-    forced: Mapping[str, Any]
-
-    def binding(self, names: list[str], free: list[Any], forced: list[Any]) -> _Scopes:
-        return _Scopes(
-            {**self.free, **dict(zip(names, free, strict=False))},
-            {**self.forced, **dict(zip(names, forced, strict=False))},
-        )
-
-
-class _FaultError(Exception):
-    def __init__(self, cause: Cause) -> None:
-        self.cause = cause
-
-
-@dataclass
-class Locator:
-    outline: Outline
-    reference: Reference
-    standard: Standard
-    model: onnx.ModelProto
-    path: Path
-    outputs: Mapping[str, Var]
-    timeout: float
-
-    def examine(self, feed: Feed, onnx_feed: Mapping[str, Array]) -> Findings:
-        self._feed, self._findings = feed, Findings()
-        self._at = ""  # the main graph's tensor that is being looked at
-        self._random = self.outline.downstream(filter(op_traits.is_random, self.outline.ops.values()))
-        try:
-            self._visit_once(self.model.graph, _Scopes(onnx_feed, onnx_feed), _Place())
-        except _FaultError as found:
-            self._findings.fault = found.cause
-            self._findings.trace = [replace(x, is_cause=x.tensor == self._at) for x in self._findings.trace]
-        return self._findings
-
-    def _open(self, graph: onnx.GraphProto, loops: Mapping[Op, range]) -> Spans:
-        outline, shared = self.outline, {}
-        for name in (name for node in graph.node for name in node.output):
-            var = self.outputs.get(name) or outline.vars.get(name)
-            if var in outline.producers and not var.is_list and var not in self._feed:
-                around = outline.places[outline.producers[var]]
-                if all(op.type == "if" or op in loops for op, _ in around):
-                    shared[name] = var
-        opened = OpenedGraph(self.model, graph, shared, self.path, self.timeout)
-        return Spans(outline, self.standard, opened, shared, self.outputs.keys())
-
-    def _ask_paddle(self, spans: Spans, trips: Mapping[Op, range], count: int) -> list[dict[str, Array]]:
-        """The shared tensors on each of `count` trips."""
-        found = self.reference.probe(Request(self._feed, dict.fromkeys(spans.shared.values()), trips))
-        known = [(name, found[var]) for name, var in spans.shared.items() if len(found.get(var, ())) == count]
-        return [{name: x for name, row in known if (x := row[trip]) is not None} for trip in range(count)]
-
-    def _visit_once(self, graph: onnx.GraphProto, scopes: _Scopes, place: _Place) -> None:
-        spans = self._open(graph, place.trips)
-        self._visit(spans, scopes, self._ask_paddle(spans, place.trips, 1)[0], place)
-
-    def _visit(self, spans: Spans, scopes: _Scopes, paddle: dict[str, Array], place: _Place) -> _Scopes:
-        free = spans.graph.run(scopes.free, {})
-        forced = spans.graph.run(scopes.forced, spans.imposed(paddle, free.computed))
-        errors = {
-            name: (spans.compare_free(name, free, paddle), spans.compare_forced(name, forced, paddle))
-            for name in paddle
-            if name in forced.computed
-        }
-        if not place.within:
-            self._findings.trace = [
-                Point(spans.op_of(name).location, name, drift and drift.rel_error, own.rel_error)
-                for name, (drift, own) in errors.items()
+    def look(self, visit: Visit) -> None:
+        spans, findings, within = visit.spans, self.findings, visit.place.within
+        owns = [spans.compare_forced(name, visit.forced, visit.paddle) for name in visit.names]
+        drifts = [spans.compare_free(name, visit.free, visit.paddle) for name in visit.names]
+        if not within:
+            findings.trace = [
+                Point(
+                    spans.op_of(own.name).location,
+                    own.name,
+                    drift.rel_error if drift else None,
+                    own.rel_error,
+                )
+                for own, drift in zip(owns, drifts, strict=True)
             ]
-        findings = self._findings
-        for name, (drift, own) in errors.items():
-            self._at = self._at if place.within else name
-            if own.problem:
-                span = spans.span(name, forced)
-                if not self._is_explained(span, _Scopes(forced.scope, forced.scope), place):
-                    raise _FaultError(span.cause(self._kind_of_fault(span), own.problem, place.within, own))
-            elif (
-                own.rel_error or 0
-            ) > _SUSPICIOUS * self.standard.op_tolerance.rtol and not findings.suspect:
-                problem = f"its relative error is {own.rel_error:.1e}, and later ops enlarge it"
-                findings.suspect = spans.span(name, forced).cause("fault", problem, place.within, own)
-            if spans.shared[name] in self._random:
-                continue
-            if drift and drift.problem and not findings.drift:
-                span = spans.span(name, forced)
-                self._is_explained(span, _Scopes(free.scope, forced.scope), place)
-                is_tie = self.standard.is_quantised or any(map(op_traits.is_stepped, span.ops))
-                cause = span.cause("tie" if is_tie else "rounding", drift.problem, place.within, drift)
-                findings.drift = findings.drift or cause
-            findings.evidence += not own.problem and varies(paddle[name], self.standard.op_tolerance)
-        self._check_failure(spans, forced, place)
-        return _Scopes(forced.scope if free.error or findings.drift else free.scope, forced.scope)
+        for own, drift in zip(owns, drifts, strict=True):
+            self.at = self.at if within else own.name
+            self._judge_op(visit, own)
+            if spans.shared[own.name] not in self._random:
+                if drift and drift.problem and not self._is_adrift:
+                    self._note_drift(visit, drift)
+                is_telling = varies(visit.paddle[own.name], self._standard.op_tolerance)
+                findings.evidence += is_telling and not own.problem
+        if visit.forced.failed_at is not None:
+            self.at = self.at if within else ""
+            span = spans.span_of_node(visit.forced.failed_at, visit.forced)
+            self._step_through(span, visit.afresh())
+            raise FaultError(span.fault(f"ONNX Runtime cannot run it: {visit.forced.error}", within))
+        if self._is_adrift:
+            visit.place = visit.afresh()  # or else the free run may not survive the next trip
 
-    def _check_failure(self, spans: Spans, forced: Outcome, place: _Place) -> None:
-        if forced.failed_at is not None:
-            span = spans.span_of_node(forced.failed_at, forced)
-            self._is_explained(span, _Scopes(forced.scope, forced.scope), place)
-            problem = f"ONNX Runtime cannot run it: {forced.error}"
-            raise _FaultError(span.cause(self._kind_of_fault(span), problem, place.within))
+    def _judge_op(self, visit: Visit, own: Comparison) -> None:
+        within = visit.place.within
+        if own.problem:
+            span = visit.spans.span(own.name, visit.forced)
+            if not self._drifts_inside(span, visit) and not span.is_chance(own):
+                raise FaultError(span.fault(own.problem, within, own))
+        elif (
+            not self.findings.suspect
+            and (own.rel_error or 0) > _SUSPICIOUS * self._standard.op_tolerance.rtol
+        ):
+            problem = "its error is more than rounding explains, and later ops enlarge it"
+            self.findings.suspect = visit.spans.span(own.name, visit.forced).fault(problem, within, own)
 
-    def _kind_of_fault(self, span: Span) -> CauseKind:
-        is_changed = self.standard.is_older and any(map(op_traits.changed_meaning, span.ops))
-        return "version" if is_changed else "fault"
+    def _note_drift(self, visit: Visit, drift: Comparison) -> None:
+        span = visit.spans.span(drift.name, visit.forced)
+        self._step_through(span, visit.place)
+        if self._is_adrift:
+            return
+        cause = span.fault(drift.problem or "", visit.place.within, drift)
+        if self._standard.is_quantised or any(map(op_traits.is_stepped, span.ops)):
+            self.findings.drift, self._is_adrift = replace(cause, kind="tie"), True
+        else:
+            self.findings.drift = self.findings.drift or replace(cause, kind="rounding")
+            self._is_adrift = (
+                drift.rel_error is None or drift.rel_error > _MILD * self._standard.tolerance.rtol
+            )
 
-    def _is_explained(self, span: Span, scopes: _Scopes, place: _Place) -> bool:
-        """Step through the span's loops and branches. Is its difference that of chance, or of rounding?"""
-        findings = self._findings
-        earlier, findings.drift = findings.drift, None
+    def _drifts_inside(self, span: Span, visit: Visit) -> bool:
+        """Whether, from Paddle's operands, rounding in the span's loops and branches leaves the tolerance."""
+        findings, earlier, was_adrift = self.findings, self.findings.drift, self._is_adrift
+        findings.drift, self._is_adrift = None, False
+        self._step_through(span, visit.afresh())
+        inner = findings.drift
+        if was_adrift or not self._is_adrift:
+            findings.drift, self._is_adrift = earlier or inner, was_adrift
+        return inner is not None
+
+    def _step_through(self, span: Span, place: Place) -> None:
+        descent = self._descent
         for node in span.nodes:
-            op = origin(node, self.outline)
-            if op and op.type == "while" and node.op_type == "Loop":
-                self._step_loop(node, op, scopes, place)
-            elif op and op.type in ("if", "select_input") and node.op_type == "If":
-                is_true = bool(self._value(node.input[0], scopes.forced).item())
-                arm = subgraphs(node)["then_branch" if is_true else "else_branch"]
-                label = f"{op.location}, {'then' if is_true else 'else'} branch"
-                self._visit_once(arm, scopes, replace(place, within=(*place.within, label)))
-        inner, findings.drift = findings.drift, earlier or findings.drift
-        return inner is not None or any(map(op_traits.is_random, span.all_ops()))
-
-    def _step_loop(self, node: onnx.NodeProto, op: Op, scopes: _Scopes, place: _Place) -> None:
-        body = subgraphs(node)["body"]
-        spans = self._open(body, {**place.trips, op: range(0)})
-        names, results = [value.name for value in body.input], [value.name for value in body.output]
-        most = self._value(node.input[0], scopes.forced).item() if node.input[0] else np.inf
-        sources = node.input[1:]  # of the condition and the carried values
-        count = self.reference.count_trips(Request(self._feed, trips=place.trips, counted=op))
-        inner = scopes
-
-        def miscount(trips: str) -> _FaultError:
-            problem = f"it makes {trips} trips, and Paddle's makes {count}"
-            return _FaultError(Cause("fault", op.name, op.saved_type, op.layer, problem, place.within))
-
-        for trip, paddle in enumerate(self._trips(spans, op, count, place)):
-            if trip >= most or not self._value(sources[0], inner.forced).item():
-                raise miscount(str(trip))
-            free, forced = (
-                [np.array(trip, np.int64), *(self._value(name, scope) for name in sources)]
-                for scope in (inner.free, inner.forced)
-            )
-            here = _Place(
-                {**place.trips, op: range(trip, trip + 1)},
-                (*place.within, f"{op.location}, iteration {trip + 1} of {count}"),
-            )
-            inner = self._visit(spans, scopes.binding(names, free, forced), paddle, here)
-            sources = results[: len(names) - 1]
-        if count < most and self._value(sources[0], inner.forced).item():
-            raise miscount("more")
-
-    def _trips(self, spans: Spans, loop: Op, count: int, place: _Place) -> Iterator[dict[str, Array]]:
-        start, size = 0, _FIRST_TRIPS
-        while trips := range(start, min(start + size, count)):
-            yield from self._ask_paddle(spans, {**place.trips, loop: trips}, len(trips))
-            start, size = trips.stop, min(2 * size, _MOST_TRIPS)
-
-    def _value(self, name: str, scope: Mapping[str, Any]) -> Any:
-        """A loop's absent condition is true."""
-        if name in scope or not name:
-            return scope.get(name, np.array(True))
-        tensor = next(tensor for tensor in self.model.graph.initializer if tensor.name == name)
-        return onnx.numpy_helper.to_array(tensor, str(self.path.parent))
+            if (op := descent.control_op(node)) is None:
+                continue
+            if node.op_type == "If":
+                self.look(descent.arm(node, op, descent.is_true(node, place), place))
+            else:
+                for visit in descent.trips(node, op, place):
+                    self.look(visit)

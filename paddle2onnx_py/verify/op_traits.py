@@ -1,7 +1,8 @@
 """Which Paddle ops may rightly give another result in ONNX Runtime."""
 
 from paddle2onnx_py.dtypes import is_float, is_integer
-from paddle2onnx_py.program import Op, Program, variables
+from paddle2onnx_py.program import Op, Program, Var, variables
+from paddle2onnx_py.verify.outline import Outline
 
 _RANDOM = frozenset(
     {"bernoulli", "binomial", "dirichlet", "exponential", "gaussian", "gaussian_inplace", "gumbel_softmax"}
@@ -21,6 +22,12 @@ _STEPPED = frozenset(
 
 def is_random(op: Op) -> bool:
     return op.type in _RANDOM or (op.type in _RANDOM_IN_TRAINING and not op.attrs.get("is_test", True))
+
+
+def random_results(outline: Outline) -> set[Var]:
+    return outline.reached(
+        var for op in outline.ops.values() if is_random(op) for var in variables(op.outputs)
+    )
 
 
 def is_ranking(op: Op) -> bool:

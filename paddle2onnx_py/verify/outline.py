@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from paddle2onnx_py.program import Block, Op, Program, Var, variables
 
@@ -38,12 +38,13 @@ class Outline:
             for var in outputs:
                 self.vars[var.name], self.producers[var] = var, op
 
-    def downstream(self, ops: Iterable[Op]) -> set[Var]:
-        """All that may depend on these ops' results."""
+    def reached(self, sources: Iterable[Var], stop: Collection[str] = ()) -> set[Var]:
+        """All that may depend on the sources, other than through ops of the types in `stop`."""
         reached: set[Var] = set()
-        pending = [var for op in ops for var in variables(op.outputs)]
+        pending = list(sources)
         while pending:
-            if (var := pending.pop()) not in reached:
+            op = self.producers.get(var := pending.pop())
+            if var not in reached and not (op and op.type in stop):
                 reached.add(var)
                 pending += self._flows.get(var, ())
         return reached

@@ -11,6 +11,7 @@ from paddle2onnx_py import files
 from paddle2onnx_py.verify import text
 from paddle2onnx_py.verify.report import Point, Report
 
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1c2330; --faint: #667085; --line: #d9dee7; --paper: #fff;
   --passed: #177245; --mismatch: #c0262d; --inconclusive: #9a6700; --free: #2563eb; --own: #d97706 }
@@ -46,7 +47,7 @@ def write_page(report: Report, path: Path) -> None:
 def page(report: Report) -> str:
     parts = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{report.verdict}: {escape(report.onnx)}</title>\n<style>{_STYLE}</style>",
         f'<h1 class="{report.verdict}">{report.verdict}</h1>',

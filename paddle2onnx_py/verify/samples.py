@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from paddle2onnx_py.dtypes import Array
-from paddle2onnx_py.verify.feeds import Feed, Generator, given_feed
+from paddle2onnx_py.program import Var, variables
+from paddle2onnx_py.verify.excerpt import Request
+from paddle2onnx_py.verify.feeds import POSITIVE, UNUSUAL, USUAL, Feed, Generator, given_feed
 from paddle2onnx_py.verify.interface import Interface
 from paddle2onnx_py.verify.outline import Outline
 from paddle2onnx_py.verify.reference import Reference
@@ -45,16 +47,17 @@ class _Search:
     def __init__(self, outline: Outline, interface: Interface, reference: Reference, seed: int) -> None:
         self._generator = Generator(interface.inputs, outline, seed)
         self._interface, self._reference = interface, reference
-        self._positive = False
+        self._bounds = USUAL
+        self._accepted: list[Shapes] = []
+        self._conditions = _conditions(outline, interface)
 
     def samples(self) -> list[Sample]:
-        accepted: list[Shapes] = []
         found: list[Sample] = []
         errors = []
-        for shapes in self._candidates(accepted):
+        for shapes in self._candidates():
             try:
                 found.append(self._sample(shapes))
-                accepted.append(shapes)
+                self._accepted.append(shapes)
             except OutOfTimeError:
                 raise
             except RunError as error:
@@ -63,27 +66,50 @@ class _Search:
                 break
         if not found:
             raise errors[0]
-        return found
+        return [*found, *self._taking_other_arms(found)]
 
-    def _candidates(self, accepted: list[Shapes]) -> Iterator[Shapes]:
+    def _candidates(self) -> Iterator[Shapes]:
         """If the model takes only one size, at least the batch varies, or else the values."""
         sizes = self._generator.shapes()
         yield from sizes
-        if accepted:
-            yield from dict.fromkeys([sizes[accepted[0]], accepted[0]])
+        for shapes in self._accepted[:1]:
+            yield from dict.fromkeys([sizes[shapes], shapes])
 
     def _sample(self, shapes: Shapes) -> Sample:
         """A model that takes roots or logarithms of its inputs gets positive ones."""
-        sample = self._ask(shapes, self._positive)
-        if not self._positive and _has_nan(sample):
+        sample = self._ask(self._generator.feed(shapes, self._bounds))
+        if self._bounds == USUAL and _has_nan(sample):
             with contextlib.suppress(RunError):
-                if not _has_nan(other := self._ask(shapes, positive=True)):
-                    sample, self._positive = other, True
+                if not _has_nan(other := self._ask(self._generator.feed(shapes, POSITIVE))):
+                    sample, self._bounds = other, POSITIVE
         return sample
 
-    def _ask(self, shapes: Shapes, positive: bool) -> Sample:
-        feed = self._generator.feed(shapes, positive=positive)
+    def _ask(self, feed: Feed) -> Sample:
         return Sample("generated", feed, self._reference.outputs(feed, self._interface.results))
+
+    def _taking_other_arms(self, found: list[Sample]) -> Iterator[Sample]:
+        taken: set[tuple[Var, bool]] = set()
+        with contextlib.suppress(RunError):
+            for sample in found if self._conditions else ():
+                taken |= self._arms(sample.feed)
+            for bounds in UNUSUAL:
+                if len(taken) == 2 * len(self._conditions):
+                    return
+                feed = self._generator.feed(self._accepted[0], bounds)
+                if (arms := self._arms(feed)) - taken and not _has_nan(sample := self._ask(feed)):
+                    taken |= arms
+                    yield sample
+
+    def _arms(self, feed: Feed) -> set[tuple[Var, bool]]:
+        found = self._reference.probe(Request(feed, self._conditions))
+        return {(var, bool(x.any())) for var, (x,) in found.items() if x is not None}
+
+
+def _conditions(outline: Outline, interface: Interface) -> list[Var]:
+    """Those of the outermost branches that the inputs' values, and not just their shapes, decide."""
+    reached = outline.reached([x.var for x in interface.inputs], stop=("shape", "shape64"))
+    branches = (op for op in outline.program.main.ops if op.type == "if")
+    return list(dict.fromkeys(var for op in branches for var in variables(op.inputs) if var in reached))
 
 
 def _has_nan(sample: Sample) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,17 +33,18 @@ class Span:
     ops: list[Op]
     nodes: list[onnx.NodeProto]
     operands: dict[str, tuple[int, ...]]
+    is_older: bool  # whether the program is from before Paddle's changes of meaning
 
-    def all_ops(self) -> Iterator[Op]:
-        for op in self.ops:
-            yield op
-            for block in op.blocks:
-                yield from block.walk()
+    def is_chance(self, result: Comparison) -> bool:
+        """Whether random ops explain a difference. Only in a loop or a branch can they change a shape."""
+        nested = (inner for op in self.ops for block in op.blocks for inner in block.walk())
+        is_alike = result.abs_error is not None
+        return any(map(op_traits.is_random, [*nested, *(self.ops if is_alike else ())]))
 
-    def cause(
-        self, kind: CauseKind, problem: str, within: tuple[str, ...], result: Comparison | None = None
-    ) -> Cause:
-        op, covers = self.op, tuple(op.name for op in self.ops)
+    def fault(self, problem: str, within: tuple[str, ...], result: Comparison | None = None) -> Cause:
+        changed = [op for op in self.ops if self.is_older and op_traits.changed_meaning(op)]
+        op, covers = changed[0] if changed else self.op, tuple(op.name for op in self.ops)
+        kind: CauseKind = "version" if changed else "fault"
         return Cause(kind, op.name, op.saved_type, op.layer, problem, within, covers, self.operands, result)
 
 
@@ -97,7 +98,7 @@ class Spans:
         named = [op for node in nodes if (op := origin(node, self.outline))]
         ops = sorted({*named, *self._fused(result)}, key=self.outline.order.__getitem__)
         unnamed = Op("", [], [], name=nodes[-1].name, saved_type=nodes[-1].op_type)
-        return Span((named or ops or [unnamed])[-1], ops, nodes, operands)
+        return Span((named or ops or [unnamed])[-1], ops, nodes, operands, self.standard.is_older)
 
     def _fused(self, result: Var | None) -> set[Op]:
         """The ops that Paddle runs for this result since the last shared tensors, less those on constants."""
