@@ -1,7 +1,7 @@
 """Describing a saved model, and finding out whether it converts."""
 
 from collections import Counter
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from paddle2onnx_py import edits, parser
@@ -106,7 +106,9 @@ def _named(program: Program) -> list[NamedTensor]:
     outputs = set(program.output_names) - {var.name for var in program.main.args}
     return [
         NamedTensor(
-            *astuple(_info(name, var)), "output" if name in outputs else sources[var], layers.get(var, "")
+            **vars(_info(name, var)),
+            source="output" if name in outputs else sources[var],
+            layer=layers.get(var, ""),
         )
         for name, var in named_tensors(program).items()
         if name in outputs or (var in sources and not var.is_list)

@@ -58,7 +58,7 @@ def check_sizes(graph: Graph) -> None:
 
 
 def _misfit(node: Node) -> str | None:
-    x, y, *_ = (*(value and value.shape for value in node.inputs), None, None)
+    x, y, *_ = (*(value.shape if value else None for value in node.inputs), None, None)
     result = node.outputs[0].shape
     if x is None or result is None:
         return None

@@ -136,3 +136,22 @@ def test_inspect_lists_tensors(residual, capsys):
     main(["inspect", str(residual), "--tensors", "--json"])
     names = [tensor["name"] for tensor in json.loads(capsys.readouterr().out)["tensors"]]
     assert names == ["x", "z", "mystery_0", "relu_0", "tanh_0", "add_0", "add_1", "mystery_1", "fetch_name_0"]
+
+
+def test_all_edits_at_once_are_verified(tmp_path):
+    pir = PirFile()
+    y = pir.op("add", pir.op("relu", pir.input("x", (1, 3))), pir.weight("bias", np.ones(3, "float32")))
+    done = convert(
+        pir.save(tmp_path / "net.json", pir.op("tanh", y)),
+        tmp_path / "out.onnx",
+        inputs=["relu_0"],
+        outputs=["add_0"],
+        input_shapes={"relu_0": "4,3"},
+        rename={"relu_0": "a", "add_0": "b"},
+        set_weights={"bias": np.negative},
+        external_data="weights.bin",
+        verify=True,
+    )
+    assert done.report.passed
+    assert done.data_path == tmp_path / "weights.bin"
+    np.testing.assert_array_equal(run(onnx.load(done.path), X.repeat(4, 0))[0], X.repeat(4, 0) - 1)
