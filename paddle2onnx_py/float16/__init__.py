@@ -1,9 +1,10 @@
 """Turn a float32 graph into one that stores and computes in float16 wherever that is safe."""
 
 from paddle2onnx_py.dtypes import FLOAT16, FLOAT32, DType
-from paddle2onnx_py.float16 import constants, ops
+from paddle2onnx_py.float16 import constants, ops, scores
 from paddle2onnx_py.float16.needs import Demand, Need, Needs, floats
 from paddle2onnx_py.graph import Graph, Node, Value
+from paddle2onnx_py.passes.sweep import sweep
 
 # Of these ops, only the first input and the first output have the dtype that the op works in.
 _FIRST_INPUT_ONLY = frozenset({"Resize"})
@@ -12,6 +13,7 @@ _FIRST_OUTPUT_ONLY = frozenset({"LayerNormalization"})
 
 def halve(graph: Graph, *, io: bool = False) -> None:
     """Takes ops in their newest form. Inputs and outputs become float16 only with `io`."""
+    sweep(graph, scores.rules)
     _Halving(graph, io).run()
 
 
@@ -71,7 +73,9 @@ class _Halving:
 
     def _narrow(self, node: Node) -> None:
         count = len(_operands(node))
-        node.inputs = [x and self._cast(x, FLOAT16 if i < count else FLOAT32) for i, x in enumerate(node.inputs)]
+        node.inputs = [
+            x and self._cast(x, FLOAT16 if i < count else FLOAT32) for i, x in enumerate(node.inputs)
+        ]
         self._retype(floats(node.outputs[:1] if node.op_type in _FIRST_OUTPUT_ONLY else node.outputs))
 
     def _widen(self, node: Node) -> None:

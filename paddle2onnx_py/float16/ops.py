@@ -15,14 +15,14 @@ _MAX_SMALL_TABLE = 256
 _MAX_COORDINATES = 4
 
 # They pick and arrange values, and round none.
-MOVES = _ops("""Abs Compress Concat DepthToSpace Expand Flatten Gather GatherElements GatherND Identity Max Min
-    Neg Pad ReduceMax ReduceMin Reshape ScatterElements ScatterND Slice SpaceToDepth Split Squeeze Tile TopK
-    Transpose Trilu Unsqueeze Where""")
+MOVES = _ops("""Abs Compress Concat DepthToSpace Expand Flatten Gather GatherElements GatherND Identity Max
+    Min Neg Pad ReduceMax ReduceMin Reshape ScatterElements ScatterND Slice SpaceToDepth Split Squeeze Tile
+    TopK Transpose Trilu Unsqueeze Where""")
 # Coordinates are computed with these, so a need for float32 passes back through them.
 ARITHMETIC = _PRODUCTS | _ops("Add Clip Div LogSoftmax Mul Resize Sigmoid Softmax Sub Sum Tanh")
 # ONNX has the statistics of the last two computed in float32 whatever the input.
-_ON_FEATURES = _ops("""ArgMax ArgMin AveragePool BatchNormalization Celu Elu Erf Gelu GlobalMaxPool HardSigmoid
-    HardSwish Hardmax LeakyRelu MaxPool Mish PRelu Relu Selu Sign Softplus Softsign ThresholdedRelu
+_ON_FEATURES = _ops("""ArgMax ArgMin AveragePool BatchNormalization Celu Elu Erf Gelu GlobalMaxPool
+    HardSigmoid HardSwish Hardmax LeakyRelu MaxPool Mish PRelu Relu Selu Sign Softplus Softsign ThresholdedRelu
     LayerNormalization RMSNormalization""")
 _COMPARISONS = _ops("Equal Greater GreaterOrEqual Less LessOrEqual")
 _SAFE = MOVES | ARITHMETIC | _FILTERS | _ON_FEATURES | _COMPARISONS
@@ -34,8 +34,8 @@ BOUNDED = _ops("""Atan BatchNormalization Cos Erf GroupNormalization HardSigmoid
     LayerNormalization Log LpNormalization RMSNormalization Sigmoid Sign Sin Softmax Softsign Tanh""")
 # They need float32 inside, and their result is of the size of their first input.
 AVERAGES = _ops("GlobalAveragePool GridSample LRN LpPool MaxRoiPool ReduceMean RoiAlign")
-_GROWING = _ops("""Cosh CumSum DFT Det Exp Pow Reciprocal ReduceL1 ReduceL2 ReduceProd ReduceSum ReduceSumSquare
-    STFT Sinh Tan""")
+_GROWING = _ops("""Cosh CumSum DFT Det Exp Pow Reciprocal ReduceL1 ReduceL2 ReduceProd ReduceSum
+    ReduceSumSquare STFT Sinh Tan""")
 
 _EXACT = _ops("AffineGrid Ceil Cos Floor Log Mod NonMaxSuppression Range Round Sin")
 _SAMPLERS = _ops("GridSample MaxRoiPool Resize RoiAlign")
@@ -50,7 +50,7 @@ def exact_inputs(node: Node) -> list[Value | None]:
 
 
 def _seeks_ties(node: Node) -> bool:
-    """As in `x >= top_k(x)`. A runtime that skips some roundings, as ONNX Runtime does, would break the tie."""
+    """As in `x >= top_k(x)`. ONNX Runtime skips some roundings and not others, which breaks the tie."""
     return node.op_type in _COMPARISONS and not any(map(_is_constant, node.inputs))
 
 

@@ -54,3 +54,31 @@ def clip_after_relu(g: Helper, x: Value, *bounds: Value | None) -> Value | None:
     if x.node is None or x.node.op_type != "Relu" or x.dtype in (FLOAT16, FLOAT32):
         return None
     return g.Clip(g.Max(x.node.inputs[0], 0), *bounds)
+
+
+def _moves_first_axis_inward(x: Value) -> bool:
+    """Whether a cast will follow a Transpose that the optimiser would like to make part of a MatMul.
+
+    ONNX Runtime adds such casts itself where it computes float16 in float32.
+    """
+    is_cast = x.node is not None and x.node.op_type == "Cast"
+    source = x.node.inputs[0] if x.node and is_cast else x
+    if not (is_cast or x.dtype == FLOAT16) or not (source and source.node):
+        return False
+    perm = list(source.node.attrs.get("perm", ())) if source.node.op_type == "Transpose" else []
+    return len(perm) > 2 and perm[:-2] == list(range(1, len(perm) - 1)) and 0 in perm[-2:]
+
+
+@decomposes("MatMul", always)
+def product_of_equal_ranks(g: Helper, x: Value, y: Value) -> Value | None:
+    """At unequal ranks the optimiser gives up half way through that fusion, and the process crashes."""
+    if not (_moves_first_axis_inward(x) or _moves_first_axis_inward(y)):
+        return None
+    if x.shape is None or y.shape is None or x.rank == y.rank:
+        return None
+    if y.rank == 1:
+        return g.Squeeze(g.MatMul(x, g.Unsqueeze(y, [1])), [-1])
+    if x.rank == 1:
+        return g.Squeeze(g.MatMul(g.Unsqueeze(x, [0]), y), [-2])
+    added = list(range(abs(x.rank - y.rank)))
+    return g.MatMul(g.Unsqueeze(x, added), y) if x.rank < y.rank else g.MatMul(x, g.Unsqueeze(y, added))
