@@ -20,6 +20,7 @@ RNG = np.random.default_rng(0)
 X = RNG.standard_normal((6, 32)).astype("float32")
 W = (RNG.standard_normal((32, 32)) / 6).astype("float32")
 FILTER = (RNG.standard_normal((2, 2, 3, 3)) / 4).astype("float32")
+LARGE = RNG.standard_normal((32, 512)).astype("float32")
 ANCHORS = RNG.uniform(2000, 4000, (48, 4)).astype("float32")
 
 
@@ -167,6 +168,30 @@ def test_a_plain_network_is_cast_once_at_each_end():
 @pytest.mark.parametrize("function", [hand_made_norm, hand_made_softmax, masked, counting_loop, branches])
 def test_layers_are_float16_after_statistics_and_in_nested_graphs(function):
     assert set(dtypes(graph_of(function), "MatMul")) == {FLOAT16}
+
+
+def test_a_table_is_stored_once():
+    def standardised(g, x):
+        return g.MatMul(x, (table := g.constant(LARGE)) - g.ReduceMean(table, [0]))
+
+    def also_exact(g, x):
+        return g.MatMul(x, table := g.constant(LARGE)) + g.ReduceMax(g.Floor(table))
+
+    for function, itemsize in ((standardised, 2), (also_exact, 4)):
+        model = model_of(graph_of(function))
+        assert model.ByteSize() < 1.1 * itemsize * LARGE.size
+        [[want]], [[got]] = (
+            run_onnx(each, {"x": X}) for each in (model_of(graph_of(function, False)), model)
+        )
+        np.testing.assert_allclose(got, want, atol=0.02)
+
+
+def test_a_grid_is_made_of_control_points_in_float32():
+    def sampled(g, x):
+        points = g.Reshape(g.Relu(dense(g, x)), [-1, 32, 2])
+        return g.GridSample(g.Reshape(x, [-1, 1, 8, 8]), g.Reshape(g.MatMul(W * 2, points), [-1, 4, 8, 2]))
+
+    assert dtypes(graph_of(sampled), "MatMul") == [FLOAT16, FLOAT32]
 
 
 def test_boxes_are_decoded_in_float32():

@@ -33,6 +33,7 @@ class _Halving:
             self._retype([x for x in floats(graph.inputs) if not x.is_sequence])
         self._rewrite(graph)
         self._set_outputs(graph, FLOAT16 if self._io else FLOAT32)
+        self._store_once()
 
     def _rewrite(self, graph: Graph) -> None:
         nodes, graph.nodes = graph.nodes, []
@@ -82,7 +83,7 @@ class _Halving:
         """The node computes in float32, but its large weights are still stored in float16."""
         if self._needs.is_layer(node):
             weights = ops.weights_of(node)
-        elif ops.is_safe(node) and self._needs.demand_on(node) < Demand.COORDINATE:
+        elif ops.takes_rounded_tables(node) and self._needs.demand_on(node) < Demand.COORDINATE:
             weights = [x for x in _operands(node) if x and ops.is_table(x)]
         else:
             weights = []
@@ -98,6 +99,16 @@ class _Halving:
             else:
                 for arm in node.graphs:
                     arm.outputs[position] = self._cast(arm.outputs[position], FLOAT32)
+
+    def _store_once(self) -> None:
+        """A table that some node needs exactly is not stored in float16 as well, but cast."""
+        read = dict.fromkeys(x for node in self._main.walk() for x in floats(node.inputs) if ops.is_table(x))
+        casts = []
+        for x in read:
+            if (copy := self._copies.pop((id(x.data), FLOAT16), None)) is not None:
+                copy.data, copy.name, copy.node = None, "", _casting(x, copy)
+                casts.append(copy.node)
+        self._main.nodes[:0] = casts
 
     def _set_outputs(self, graph: Graph, dtype: DType) -> None:
         graph.outputs = [self._cast(x, dtype) for x in graph.outputs]
@@ -135,4 +146,4 @@ def _casting(x: Value, copy: Value) -> Node:
     if source and not source.domain and source.op_type == "ConstantOfShape" and "value" in source.attrs:
         fill = {"value": constants.halved(source.attrs["value"])}
         return Node("ConstantOfShape", list(source.inputs), fill, [copy], source.origin)
-    return Node("Cast", [x], {"to": copy.dtype}, [copy], source and source.origin)
+    return Node("Cast", [x], {"to": copy.dtype}, [copy], source.origin if source else None)

@@ -54,7 +54,9 @@ class Needs:
         weights = ops.weights_of(node)
         if not weights or self.demand_on(node) < Demand.COORDINATE:
             return bool(weights)
-        return node.op_type not in ops.MOVES and self.of(node.inputs) != Need.DIGITS
+        return not (
+            node.op_type in ops.MOVES or ops.gives_points(node) or self.of(node.inputs) == Need.DIGITS
+        )
 
     def _need(self, x: Value) -> Need:
         if x.data is None:

@@ -12,7 +12,7 @@ _FILTERS = _ops("Conv ConvTranspose GRU LSTM RNN")
 _PRODUCTS = _ops("Einsum Gemm MatMul")
 _MAX_TRANSFORM = 16  # a matrix of up to 4 by 4 moves points; a larger one is taken to be learned
 _MAX_SMALL_TABLE = 256
-_MAX_COORDINATES = 4
+_COORDINATES = (2, 3, 4)
 
 # They pick and arrange values, and round none.
 MOVES = _ops("""Abs Compress Concat DepthToSpace Expand Flatten Gather GatherElements GatherND Identity Max
@@ -22,8 +22,8 @@ MOVES = _ops("""Abs Compress Concat DepthToSpace Expand Flatten Gather GatherEle
 ARITHMETIC = _PRODUCTS | _ops("Add Clip Div LogSoftmax Mul Resize Sigmoid Softmax Sub Sum Tanh")
 # ONNX has the statistics of the last two computed in float32 whatever the input.
 _ON_FEATURES = _ops("""ArgMax ArgMin AveragePool BatchNormalization Celu Elu Erf Gelu GlobalMaxPool
-    HardSigmoid HardSwish Hardmax LeakyRelu MaxPool Mish PRelu Relu Selu Sign Softplus Softsign ThresholdedRelu
-    LayerNormalization RMSNormalization""")
+    HardSigmoid HardSwish Hardmax LeakyRelu MaxPool Mish PRelu Relu Selu Sign Softplus Softsign
+    ThresholdedRelu LayerNormalization RMSNormalization""")
 _COMPARISONS = _ops("Equal Greater GreaterOrEqual Less LessOrEqual")
 _SAFE = MOVES | ARITHMETIC | _FILTERS | _ON_FEATURES | _COMPARISONS
 
@@ -37,6 +37,7 @@ AVERAGES = _ops("GlobalAveragePool GridSample LRN LpPool MaxRoiPool ReduceMean R
 _GROWING = _ops("""Cosh CumSum DFT Det Exp Pow Reciprocal ReduceL1 ReduceL2 ReduceProd ReduceSum
     ReduceSumSquare STFT Sinh Tan""")
 
+_ON_WEIGHTS = _ops("BatchNormalization Div InstanceNormalization ReduceMean")  # as they are standardised
 _EXACT = _ops("AffineGrid Ceil Cos Floor Log Mod NonMaxSuppression Range Round Sin")
 _SAMPLERS = _ops("GridSample MaxRoiPool Resize RoiAlign")
 
@@ -83,8 +84,19 @@ def weights_of(node: Node) -> list[Value]:
 
 
 def is_table(x: Value) -> bool:
-    """A large constant, such as an embedding, whose rows are not points or boxes."""
-    return _is_matrix(x, _MAX_SMALL_TABLE) and x.dims[-1] not in range(_MAX_COORDINATES + 1)
+    """A large constant, such as an embedding or a square filter, whose rows are not points or boxes."""
+    return _is_matrix(x, _MAX_SMALL_TABLE) and not (x.dims[-1] in _COORDINATES and x.dims[-2] != x.dims[-1])
+
+
+def gives_points(node: Node) -> bool:
+    """Whether a layer has as few output channels as a point or a box has coordinates."""
+    shape = node.outputs[0].shape
+    return bool(shape and shape[1 if node.op_type in _FILTERS else -1] in _COORDINATES)
+
+
+def takes_rounded_tables(node: Node) -> bool:
+    """Whether a table that it reads may be stored in float16, though it computes in float32."""
+    return not node.domain and (is_safe(node) or may_grow(node) or node.op_type in _ON_WEIGHTS)
 
 
 def _is_matrix(x: Value, above: int) -> bool:

@@ -34,6 +34,8 @@ def merge(
     if not isinstance(switch, str) or not switch or not switch.isprintable():
         raise UsageError(f"switch must be the name of an input, not {switch!r}")
     external_data = Options(external_data=external_data).external_data
+    if output is None and external_data:
+        raise UsageError("external data needs an output file to stand beside")
     with paused_collector():
         sources = read_onnx(Path(first)), read_onnx(Path(second))
         files = [path for source in sources for path in (source.path, *source.data_files)]

@@ -1,10 +1,10 @@
 """The tensors of an ONNX file, kept as the bytes that it stores."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
-import ml_dtypes
 import numpy as np
 from google.protobuf.message import Message
 from onnx import TensorProto, helper, numpy_helper
@@ -110,6 +110,6 @@ def _inline(tensor: TensorProto) -> bytes:
 
 
 def _bits(dtype: DType) -> int:
-    if dtype.kind != "V":
-        return 8 * dtype.itemsize
-    return int((ml_dtypes.iinfo(dtype) if "int" in dtype.name else ml_dtypes.finfo(dtype)).bits)
+    """The narrow types, such as int4 and float4_e2m1fn, have their width in their name."""
+    width = re.search(r"\d+", dtype.name)
+    return int(width[0]) if width else 8 * dtype.itemsize
