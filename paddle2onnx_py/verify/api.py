@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from paddle2onnx_py import edits, parser
+from paddle2onnx_py import edits, files, parser
 from paddle2onnx_py.errors import UsageError
 from paddle2onnx_py.options import AnyPath, Options
 from paddle2onnx_py.program import Program
@@ -17,13 +17,12 @@ from paddle2onnx_py.verify.interface import InterfaceError, match
 from paddle2onnx_py.verify.judge import Judge, Ruling
 from paddle2onnx_py.verify.outline import Outline
 from paddle2onnx_py.verify.paddle_process import paddle_process
-from paddle2onnx_py.verify.page import write_page
+from paddle2onnx_py.verify.page import page
 from paddle2onnx_py.verify.reference import Reference
 from paddle2onnx_py.verify.report import NotPassedError, Report, RunError
 from paddle2onnx_py.verify.runtime import load_onnx, runtime_version
 from paddle2onnx_py.verify.settings import VerifySettings
 from paddle2onnx_py.verify.standard import Standard
-from paddle2onnx_py.writer import check_target
 
 
 def verify(model: AnyPath, onnx: AnyPath, *, params: AnyPath | None = None, **keywords: Any) -> Report:
@@ -66,15 +65,15 @@ def check(
     """`label` is what to call the ONNX file, if `path` is only where it waits."""
     program = parser.read_program(model, params)
     if settings.report:
-        page = Path(settings.report)
-        check_target(page, [*edits.source_files(program, options), path, *settings.feed_files()])
-        if label and page.resolve() == Path(label).resolve():
+        target = Path(settings.report)
+        files.check_target(target, [*edits.source_files(program, options), path, *settings.feed_files()])
+        if label and target.resolve() == Path(label).resolve():
             raise UsageError(f"the report and the ONNX model cannot both be {label}")
     report = Report(str(program.path), label or str(path), settings.seed, onnxruntime=runtime_version())
     ruling = _rule(program, path, options, settings, report)
     report.verdict, report.summary, report.cause = ruling.verdict, ruling.summary, ruling.cause
     if settings.report:
-        write_page(report, Path(settings.report))
+        files.write_text(Path(settings.report), page(report))
     return report
 
 

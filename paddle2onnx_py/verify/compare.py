@@ -128,6 +128,15 @@ def _order_of_ties(got: list[Array], want: list[Array], tolerance: Tolerance) ->
     return order
 
 
+def same_rows(got: Array, want: Array, tolerance: Tolerance) -> bool:
+    """Whether two tables hold the same rows, in any order."""
+    room = tolerance.allowance(want, _typical(want))
+    moved = np.flatnonzero(~(np.abs(got - want) <= room).all(axis=1))
+    if len(moved) > _MAX_TIED_ROWS:
+        return False
+    return all((np.abs(got[moved] - want[row]) <= room[row]).all(axis=1).any() for row in moved)
+
+
 def varies(x: Array, tolerance: Tolerance) -> bool:
     """Whether some values differ by more than an error may, so that one constant would not do for all."""
     finite = _as_floats(x)[np.isfinite(x)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -26,6 +27,7 @@ Bounds: TypeAlias = tuple[float, float]
 USUAL, POSITIVE = (-1.0, 1.0), (0.05, 1.0)
 UNUSUAL = [POSITIVE, (-1.0, -0.05), (1.0, 10.0), (-10.0, -1.0)]  # for taking the other arm of a branch
 
+MAX_VALUES = 1 << 28
 _SPECIAL_TOKENS = 4  # padding and the like come first in most vocabularies
 
 
@@ -44,6 +46,11 @@ class Generator:
     def feed(self, shapes: sizes.Shapes, bounds: Bounds) -> Feed:
         """New values on each call. `bounds` are those of plain numbers."""
         rows = list(zip(self._inputs, self._roles, shapes, strict=True))
+        for x, _, shape in rows:
+            if math.prod(shape) > MAX_VALUES:
+                raise UsageError(
+                    f"input {x.var.name} of shape {list(shape)} is too large to make up; use --feed"
+                )
         data = [shape for _, role, shape in rows if role.kind in (Kind.NUMBERS, Kind.IDS)]
         image = next((shape for shape in data if len(shape) == 4), (1, 3, 128, 128))
         frame = image[1:3] if image[3] <= 4 < image[1] else image[2:]

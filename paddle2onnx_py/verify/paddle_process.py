@@ -44,10 +44,8 @@ def paddle_process(python: AnyPath | None) -> Iterator[PaddleProcess]:
         process = PaddleProcess(interpreter)
     try:
         yield process
-    except BaseException:
-        process.stop()
-        raise
-    idle.append(process)
+    finally:
+        idle.append(process)
 
 
 @atexit.register
@@ -108,6 +106,8 @@ class PaddleProcess:
             answer = self._ask(None, _START_SECONDS)
         except RunError as error:
             answer = {"error": str(error)}
+        if "error" in answer:
+            self.stop()
         if answer.get("missing") and self._python == sys.executable:
             raise missing_extra(answer["missing"])
         if "error" in answer:
@@ -134,6 +134,9 @@ class PaddleProcess:
             # An environment's start-up hooks may print before the script does.
             line = next((line for line in child.stdout if line.startswith(b'{"')), None)
             status = None if line else child.wait()
+        except BaseException:  # an interrupt; the answer must not reach the next request
+            self.stop()
+            raise
         finally:
             timer.cancel()
         if line and not expired.is_set():

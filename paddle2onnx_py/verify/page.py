@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from html import escape
-from pathlib import Path
 
-from paddle2onnx_py import files
 from paddle2onnx_py.verify import text
 from paddle2onnx_py.verify.report import Point, Report
 
@@ -38,12 +36,6 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 950, 24, 294
 _LOWEST, _HIGHEST = -9, 1  # powers of ten
 
 
-def write_page(report: Report, path: Path) -> None:
-    with files.staging(path) as stage, files.blaming(path):
-        (stage / path.name).write_bytes(page(report).encode("utf-8", "backslashreplace"))
-        files.move(stage / path.name, path)
-
-
 def page(report: Report) -> str:
     parts = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
@@ -63,7 +55,8 @@ def page(report: Report) -> str:
         parts += "<h2>Relative error along the graph</h2>", _chart(report)
     if rows := [_row("td", row) for row in text.output_rows(report)]:
         parts += "<h2>Outputs</h2>\n<table>", _row("th", text.HEADINGS), *rows, "</table>"
-    return "\n".join([*parts, "</html>\n"])
+    # A file name that is not in the system's encoding has surrogates.
+    return "\n".join([*parts, "</html>\n"]).encode("utf-8", "backslashreplace").decode()
 
 
 def _definitions(facts: Iterable[tuple[str, str]]) -> str:

@@ -46,8 +46,10 @@ def candidates(
     random: np.random.Generator,
 ) -> dict[Shapes, Shapes]:
     """Shapes for all the inputs, each with the same for another batch size."""
-    short, wide = int(random.integers(5, 10)), 32 * int(random.integers(4, 6))
-    plans = [Plan(1, 96, wide, short), Plan(2, 128, 96, short + 4), Plan(1, 128, 96, short + 4)]
+    # A detector needs more anchors than it has detections to give.
+    side = 96 if any(role.kind in (Kind.IMAGE_SIZE, Kind.SCALE) for role in roles) else 64
+    short, wide = int(random.integers(5, 10)), side + 32 * int(random.integers(1, 3))
+    plans = [Plan(1, side, wide, short), *(Plan(n, side + 32, side, short + 4) for n in (2, 1))]
     hinted = [plan._replace(hint=hint) for plan, hint in zip(plans, hints, strict=False)]
     return {
         _shapes(inputs, roles, plan): _shapes(inputs, roles, plan._replace(batch=3 - plan.batch))

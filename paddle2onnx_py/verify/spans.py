@@ -12,7 +12,7 @@ import onnx
 from paddle2onnx_py.dtypes import Array
 from paddle2onnx_py.program import Op, Var, variables
 from paddle2onnx_py.verify import op_traits
-from paddle2onnx_py.verify.compare import Tolerance, compare, untie, wrong_share
+from paddle2onnx_py.verify.compare import Tolerance, compare, same_rows, untie, wrong_share
 from paddle2onnx_py.verify.opened_graph import OpenedGraph, Outcome, reads
 from paddle2onnx_py.verify.outline import Outline
 from paddle2onnx_py.verify.report import Cause, CauseKind, Comparison
@@ -136,6 +136,8 @@ class Spans:
                 if got.min() < 0 or got.max() >= keys.shape[axis]:
                     return False
                 return np.array_equal(*(np.take_along_axis(keys, x, axis) for x in (got, want)))
+        if "proposals" in op.type and want.ndim == 2 and want.shape[1] == 4:  # boxes without their scores
+            return same_rows(got, want, tolerance)
         if not any(map(op_traits.is_ranking, span.ops)):
             return False
         siblings = [x for x in paddle if x in forced.computed and self.op_of(x) is op]
