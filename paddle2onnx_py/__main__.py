@@ -1,6 +1,6 @@
 import sys
 
-from paddle2onnx_py.cli import main
+from paddle2onnx_py.cli import start
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(start())

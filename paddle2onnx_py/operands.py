@@ -22,8 +22,11 @@ def converter(name: str, hint: Any) -> Converter:
     if kinds == (Any,):
         return lambda g, operand: operand
     convert = _CONVERTERS.get(kinds[0]) if len(kinds) == 1 else None
+    takes_value = Value in kinds
 
     def bind(g: Helper, operand: Any) -> Any:
+        if takes_value and type(operand) is Value:
+            return operand
         if operand is None and len(kinds) < len(choices):
             return None
         try:
@@ -45,14 +48,16 @@ def _tensor(g: Helper, operand: Any) -> Any:
 
 
 def _tensors(g: Helper, operand: Any) -> list[Value]:
-    return [_tensor(g, part) for part in (operand if isinstance(operand, list) else [operand])]
+    return [_tensor(g, part) for part in operand] if isinstance(operand, list) else [_tensor(g, operand)]
 
 
 def _numbers(g: Helper, operand: Any) -> list[Any]:
-    parts = _tensors(g, operand)
-    if not all(part.is_constant for part in parts):
-        raise UnsupportedError("is computed at run time, and must be a constant")
-    return [number for part in parts for number in part.array().reshape(-1).tolist()]
+    numbers = []
+    for part in _tensors(g, operand):
+        if not part.is_constant:
+            raise UnsupportedError("is computed at run time, and must be a constant")
+        numbers += part.array().reshape(-1).tolist()
+    return numbers
 
 
 def _number(g: Helper, operand: Any) -> Any:

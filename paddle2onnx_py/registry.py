@@ -23,6 +23,9 @@ Body: TypeAlias = Callable[..., list[Any]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = "paddle2onnx_py.mappers"
+# Families are imported until each op of a model has its mapper: these first, then the rest.
+_COMMON_FAMILIES = """shape creation elementwise activation join normalization conv slicing softmax matmul
+    unary pool interpolate reduce gather dropout logic padding sorting nms branches loops list_ops"""
 NO_MAPPER = "no mapper"
 HARMLESS_ATTRS = frozenset({"is_test"})  # savers stamp it on every op; those that it changes take it
 
@@ -83,16 +86,21 @@ class Mapper:
             for name in self.spec.kwonlyargs
         }
 
+    @functools.cached_property
+    def required(self) -> list[str]:
+        optional = {"blocks", *(self.spec.kwonlydefaults or ())}
+        return [name for name, parameter in self.parameters.items() if parameter not in optional]
+
     def objections(self, op: Op) -> Iterator[str]:
         """What the op has, or lacks, that this mapper cannot honour."""
-        spec = self.spec
-        for name, value in op.attrs.items():
+        spec, attrs = self.spec, op.attrs
+        for name, value in attrs.items():
             if name in self.parameters or name in self.ignore or spec.varkw:
                 continue
             if name not in self.only or self.only[name] != value:
                 yield f"attribute {name}={value!r:.40} is not understood"
-        for name, parameter in self.parameters.items():
-            if name not in op.attrs and parameter not in (spec.kwonlydefaults or ()) and name != "blocks":
+        for name in self.required:
+            if name not in attrs:
                 yield f"attribute {name} is missing"
         for position in range(len(spec.args) - 1, len(op.inputs)):
             if op.inputs[position] and not spec.varargs:
@@ -100,11 +108,12 @@ class Mapper:
 
     def __call__(self, g: Helper, operands: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
         spec, converters = self.spec, self.converters
-        padded = [*operands, *[None] * (len(converters) - len(operands))]
-        arguments = [convert(g, operand) for convert, operand in zip(converters, padded, strict=False)]
+        count, arguments = len(operands), []
+        for position, convert in enumerate(converters):
+            arguments.append(convert(g, operands[position] if position < count else None))
         if spec.varargs:
-            arguments += padded[len(converters) :]
-        if not spec.varkw:
+            arguments += operands[len(converters) :]
+        if attrs and not spec.varkw:
             attrs = {parameter: attrs[name] for name, parameter in self.parameters.items() if name in attrs}
         return self.function(g, *arguments, **attrs)
 
@@ -131,19 +140,32 @@ def _load_package() -> None:
         importlib.import_module(f"{_PACKAGE}.{module.name}")
 
 
+@functools.cache
+def _load_for(op_type: str) -> None:
+    for family in _COMMON_FAMILIES.split():
+        importlib.import_module(f"{_PACKAGE}.{family}")
+        if Value in _permanent.get(op_type, ()):
+            return
+    _load_package()
+
+
+def usual_mapper(op_type: str) -> Mapper:
+    """The op's mapper for tensors, or else the one that it has. Raises KeyError if it has none."""
+    _load_for(op_type)
+    overloads = _table.get()[op_type]
+    return overloads.get(Value) or next(iter(overloads.values()))
+
+
 def objections(op: Op) -> list[str]:
     """Why the op is refused, as far as can be told without mapping it."""
-    if op.type not in mappers():
+    _load_for(op.type)
+    if op.type not in _table.get():
         return [NO_MAPPER]
     usual = usual_mapper(op.type)
     if op.is_foreign and _is_built_in(usual.function):
         return [NO_MAPPER]
-    return [*(f"{part} is not understood" for part in op.unread), *usual.objections(op)]
-
-
-def usual_mapper(op_type: str) -> Mapper:
-    overloads = mappers()[op_type]
-    return overloads.get(Value) or next(iter(overloads.values()))
+    unread = [f"{part} is not understood" for part in op.unread] if op.unread else ()
+    return [*unread, *usual.objections(op)]
 
 
 def _is_built_in(function: Callable[..., Any]) -> bool:
@@ -152,12 +174,19 @@ def _is_built_in(function: Callable[..., Any]) -> bool:
 
 def call(g: Helper, op_type: str, operands: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
     """Map one op, with the mapper that suits its operands."""
-    overloads = mappers()[op_type]
-    if len(overloads) > 1:
-        for operand in operands:
-            for part in operand if isinstance(operand, list) else [operand]:
-                if type(part) is not Value and type(part) in overloads:
-                    return overloads[type(part)](g, operands, attrs)
-        if Complex in overloads and (dtype := attrs.get("dtype")) is not None and dtype.kind == "c":
-            return overloads[Complex](g, operands, attrs)
-    return usual_mapper(op_type)(g, operands, attrs)
+    chosen = _special_mapper(op_type, operands, attrs) or usual_mapper(op_type)
+    return chosen(g, operands, attrs)
+
+
+def _special_mapper(op_type: str, operands: Sequence[Any], attrs: Mapping[str, Any]) -> Mapper | None:
+    """The one for an operand that is no `Value`, or for a complex result."""
+    for operand in operands:
+        for part in operand if type(operand) is list else (operand,):
+            if type(part) is not Value and part is not None and (found := _mapper_on(op_type, type(part))):
+                return found
+    is_complex = getattr(attrs.get("dtype"), "kind", None) == "c"
+    return _mapper_on(op_type, Complex) if is_complex else None
+
+
+def _mapper_on(op_type: str, kind: type) -> Mapper | None:
+    return mappers().get(op_type, {}).get(kind)

@@ -17,11 +17,14 @@ from paddle2onnx_py.program import Block, Op, Operand, Program, Var, variables
 from paddle2onnx_py.weights import contents
 
 
-def translate(program: Program, input_shapes: Mapping[Var, Shape | None]) -> Graph:
+def translate(
+    program: Program, input_shapes: Mapping[Var, Shape | None], mapped: dict[Var, Any] | None = None
+) -> Graph:
+    """`mapped` is filled with what each variable maps to, as far as the mapping gets."""
     check_ops(program)
     inputs = [_input(var, input_shapes[var]) for var in program.main.args]
     with Helper() as g, g.subgraph(inputs) as graph:
-        graph.outputs = _Translator(g).run(program.main, *inputs)
+        graph.outputs = _Translator(g, {} if mapped is None else mapped).run(program.main, *inputs)
     for name, output in zip(program.output_names, graph.outputs, strict=True):
         if not isinstance(output, Value):
             raise UnsupportedError(
@@ -52,9 +55,9 @@ def _input(var: Var, shape: Shape | None) -> Value:
 
 
 class _Translator:
-    def __init__(self, g: Helper) -> None:
+    def __init__(self, g: Helper, values: dict[Var, Any]) -> None:
         self.g = g
-        self.values: dict[Var, Any] = {}
+        self.values = values
 
     def run(self, block: Block, *args: Any) -> list[Any]:
         self.values.update(zip(block.args, args, strict=True))
@@ -76,7 +79,7 @@ class _Translator:
         attrs = op.attrs
         if op.blocks:
             attrs = {**attrs, "blocks": [functools.partial(self.run, block) for block in op.blocks]}
-        results = registry.call(self.g, op.type, [self._read(operand) for operand in op.inputs], attrs)
+        results = registry.call(self.g, op.type, list(map(self._read, op.inputs)), attrs)
         # A list is one output of several tensors, unless the op has no such output.
         if type(results) is not tuple and (type(results) is not list or isinstance(op.outputs[0], list)):
             results = (results,)

@@ -1,24 +1,28 @@
 """The command line. Each command is a module with `add_arguments` and `run`, and imports its work late."""
 
 import argparse
+import gc
+import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 
 from paddle2onnx_py import __version__
-from paddle2onnx_py.cli import batch, compat, convert, inspect, merge, ops, split, verify
 from paddle2onnx_py.errors import Paddle2OnnxError
 
-COMMANDS = {
-    "convert": convert,
-    "verify": verify,
-    "batch": batch,
-    "inspect": inspect,
-    "merge": merge,
-    "ops": ops,
-    "split": split,
-}
+COMMANDS = ("convert", "verify", "batch", "inspect", "merge", "ops", "split")
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000  # imports and conversions make many, and keep nearly all
+
+
+def start() -> int:
+    """`main` for a process of its own, tuned for a short life."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()  # spares the collections at exit
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the console's encoding
     words = sys.argv[1:] if argv is None else argv
     has_no_command = words and words[0].startswith("-") and words[0] not in ("-h", "--help")
-    args = (_compat_parser() if has_no_command else _parser()).parse_args(words)
+    args = (_compat_parser() if has_no_command else _parser(words)).parse_args(words)
     try:
         status: int = args.run(args)
     except Paddle2OnnxError as error:
@@ -38,13 +42,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _compat_parser() -> argparse.ArgumentParser:
+    from paddle2onnx_py.cli import compat
+
     parser = argparse.ArgumentParser(prog="paddle2onnx-py", description=compat.__doc__)
     compat.add_arguments(parser)
     parser.set_defaults(run=compat.run)
     return parser
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    """Only the command that `words` name is loaded, if they name one."""
     parser = argparse.ArgumentParser(
         prog="paddle2onnx-py",
         description="Convert saved PaddlePaddle models to ONNX.",
@@ -53,7 +60,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in COMMANDS.items():
+    for name in words[:1] if words and words[0] in COMMANDS else COMMANDS:
+        module = importlib.import_module(f"{__name__}.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -14,9 +14,8 @@ from paddle2onnx_py.complex import Complex
 from paddle2onnx_py.dims import Dim, Shape
 from paddle2onnx_py.errors import UnsupportedError, UnsupportedOpsError
 from paddle2onnx_py.graph import Value
-from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.program import Op, Operand, Program, Var, variables
-from paddle2onnx_py.translate import _input, _Translator, check_ops
+from paddle2onnx_py.translate import translate
 
 _ANY_SIZE = """all amax amin any argmax argmin crf_decoding distribute_fpn_proposals einsum flatten
     frobenius_norm generate_proposals is_empty kthvalue legacy_generate_proposals logsumexp masked_select
@@ -53,23 +52,14 @@ def check_freeing(
 ) -> None:
     before: dict[Var, Any] = {}
     after: dict[Var, Any] = {}
-    check_ops(program)
-    _trace(program, saved, before)
+    translate(program, saved, before)
     try:
-        _trace(program, free, after)
+        translate(program, free, after)
     except UnsupportedError as error:
         # The cause may lie in an earlier op, which says more than the one that tripped over it.
         _Comparison(before, after).check(program)
         raise UnsupportedOpsError(f"the saved input shapes cannot be changed: {error}") from error
     _Comparison(before, after).check(program)
-
-
-def _trace(program: Program, shapes: Mapping[Var, Shape | None], values: dict[Var, Any]) -> None:
-    """Note what each variable maps to, as far as the mapping gets."""
-    with Helper() as g:
-        translator = _Translator(g)
-        translator.values = values
-        translator.run(program.main, *(_input(var, shapes[var]) for var in program.main.args))
 
 
 class _Comparison:

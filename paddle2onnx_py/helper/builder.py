@@ -16,6 +16,8 @@ from paddle2onnx_py.helper.schemas import RANDOM_OPS, Signature, signature
 from paddle2onnx_py.program import Op
 from paddle2onnx_py.weights import Weight
 
+_INTEGER = frozenset({int})
+
 
 class Builder:
     def __init__(self) -> None:
@@ -44,22 +46,11 @@ class Builder:
         return self.origin
 
     def emit(self, op_type: str, /, *operands: Any, **attrs: Any) -> Value:
-        return self.emit_many(op_type, 1, *operands, **attrs)[0]
+        return self._emit(op_type, 1, operands, attrs)[0]
 
     def emit_many(self, op_type: str, count: int, /, *operands: Any, **attrs: Any) -> list[Value]:
         """Emit an op with `count` outputs: `values, indices = g.emit_many("TopK", 2, x, [k])`."""
-        formal = signature(op_type)
-        inputs = self._inputs(formal, operands)
-        if attrs:
-            attrs = {
-                name: formal.coercions[name](value) for name, value in attrs.items() if value is not None
-            }
-        recipe = recipe_of(op_type, count, inputs, attrs)
-        if (outputs := self._in_scope.get(recipe)) is None:
-            outputs = self._build(Node(op_type, inputs, attrs, [], self.origin), count)
-            if op_type not in RANDOM_OPS:
-                self._in_scope[recipe] = outputs
-        return list(outputs)
+        return list(self._emit(op_type, count, operands, attrs))
 
     def append(
         self,
@@ -76,28 +67,24 @@ class Builder:
 
     def constant(self, data: Any, dtype: DType | None = None) -> Value:
         """Without a dtype, Python's floats become float32, and its integers int64."""
+        if type(data) is list and len(data) <= items.MAX_LENGTH and _INTEGER.issuperset(map(type, data)):
+            # The same few axes and sizes recur, and are found faster than numpy would convert them.
+            if (value := self._constants.get(key := (dtype, tuple(data)))) is None:
+                value = self._constants[key] = self._array_constant(data, dtype)
+            return value
         if isinstance(data, Weight):
             return Value(data.dtype, data.shape, data)
-        array = np.asarray(data)
-        if dtype is None and not isinstance(data, np.ndarray | np.generic) and array.dtype.kind in "fi":
-            dtype = FLOAT32 if array.dtype.kind == "f" and array.size else INT64
-        if dtype is not None and array.dtype != dtype:
-            with np.errstate(all="ignore"):
-                array = array.astype(dtype)
-        if array.size > folding.SMALL:
-            return Value(array.dtype, array.shape, array)
-        key = (array.dtype, array.shape, array.tobytes())
-        if (value := self._constants.get(key)) is None:
-            value = self._constants[key] = Value(array.dtype, array.shape, array, items=items.of_array(array))
-        return value
+        return self._array_constant(data, dtype)
 
     def vector(self, parts: Value | Array | Sequence[int | Value]) -> Value:
         """Join integers, and integer tensors of any shape, into one int64 vector."""
         if isinstance(parts, Value):
-            return self.emit("Cast", self._flat(parts), to=INT64)
-        if not any(isinstance(part, Value) for part in parts):
+            flat = self._flat(parts)
+            return flat if flat.dtype == INT64 else self.emit("Cast", flat, to=INT64)
+        if Value not in map(type, parts):
             return self.constant(parts, INT64)
-        return self.emit("Concat", *(self.vector(p if isinstance(p, Value) else [p]) for p in parts), axis=0)
+        vectors = [self.vector(part if isinstance(part, Value) else [part]) for part in parts]
+        return vectors[0] if len(vectors) == 1 else self.emit("Concat", *vectors, axis=0)
 
     @contextlib.contextmanager
     def subgraph(self, inputs: Sequence[Value] = ()) -> Iterator[Graph]:
@@ -111,10 +98,39 @@ class Builder:
             while len(self._in_scope) > outer_count:
                 self._in_scope.popitem()
 
+    def _array_constant(self, data: Any, dtype: DType | None) -> Value:
+        array = np.asarray(data)
+        if dtype is None and not isinstance(data, (np.ndarray, np.generic)) and array.dtype.kind in "fi":
+            dtype = FLOAT32 if array.dtype.kind == "f" and array.size else INT64
+        if dtype is not None and array.dtype != dtype:
+            with np.errstate(all="ignore"):
+                array = array.astype(dtype)
+        if array.size > folding.SMALL:
+            return Value(array.dtype, array.shape, array)
+        key = (array.dtype, array.shape, array.tobytes())
+        if (value := self._constants.get(key)) is None:
+            value = self._constants[key] = Value(array.dtype, array.shape, array, items=items.of_array(array))
+        return value
+
     def _flat(self, x: Value) -> Value:
         if x.shape is not None and len(x.shape) < 2:
             return x if x.shape else self.emit("Unsqueeze", x, [0])
         return self.emit("Reshape", x, [-1])
+
+    def _emit(
+        self, op_type: str, count: int, operands: tuple[Any, ...], given: dict[str, Any]
+    ) -> list[Value]:
+        formal, attrs = signature(op_type), {}
+        inputs = self._inputs(formal, operands)
+        for name, value in given.items():
+            if value is not None:
+                attrs[name] = formal.coercions[name](value)
+        recipe = recipe_of(op_type, count, inputs, attrs)
+        if (outputs := self._in_scope.get(recipe)) is None:
+            outputs = self._build(Node(op_type, inputs, attrs, [], self.origin), count)
+            if op_type not in RANDOM_OPS:
+                self._in_scope[recipe] = outputs
+        return outputs
 
     def _inputs(self, formal: Signature, operands: tuple[Any, ...]) -> list[Value | None]:
         inputs = list(operands)
@@ -123,12 +139,14 @@ class Builder:
         for position, operand in enumerate(inputs):
             if operand is None or type(operand) is Value:
                 continue
-            if isinstance(operand, list | tuple) and any(type(part) is Value for part in operand):
+            if isinstance(operand, (list, tuple)) and Value in map(type, operand):
                 inputs[position] = self.vector(operand)
                 continue
             kind = formal.kind(position)
-            siblings = (x.dtype for i, x in enumerate(inputs) if type(x) is Value and formal.kind(i) == kind)
-            inputs[position] = self.constant(operand, next(siblings, formal.fixed_dtypes.get(kind)))
+            if (dtype := formal.fixed_dtypes.get(kind)) is None:
+                siblings = (x for i, x in enumerate(inputs) if type(x) is Value and formal.kind(i) == kind)
+                dtype = next((x.dtype for x in siblings), None)
+            inputs[position] = self.constant(operand, dtype)
         return inputs
 
     def _build(self, node: Node, count: int) -> list[Value]:
@@ -157,6 +175,8 @@ class Builder:
 
 def recipe_of(op_type: str, count: int, inputs: Sequence[Value | None], attrs: dict[str, Any]) -> Hashable:
     """Deterministic nodes with equal recipes give equal results."""
+    if not attrs:
+        return op_type, count, *inputs
     return op_type, count, *inputs, *map(_hashable, attrs.items())
 
 

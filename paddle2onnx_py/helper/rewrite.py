@@ -10,11 +10,11 @@ Replacement: TypeAlias = Value | Sequence[Value] | None
 Rule: TypeAlias = Callable[[Helper, Node], Replacement]
 
 
-def rewrite(graph: Graph, rule: Rule, *, recursive: bool = False) -> None:
+def rewrite(graph: Graph, rule: Rule) -> None:
     """Offer each node to `rule`, in running order and nested graphs first.
 
-    The rule returns what replaces the node's outputs, or None to keep it. With `recursive`, it is
-    offered the nodes that it emits as well. Nodes that fall out of use are left for the dead-code pass.
+    The rule returns what replaces the node's outputs, or None to keep it. Nodes that fall out of use are
+    left for the dead-code pass.
     """
     replaced: dict[Value, Value] = {}
 
@@ -34,13 +34,8 @@ def rewrite(graph: Graph, rule: Rule, *, recursive: bool = False) -> None:
             node.inputs = [x and current(x) for x in node.inputs]
         for nested in node.graphs:
             sweep(nested)
-        g.origin, start = node.origin, len(g.nodes)
-        results = rule(g, node)
-        if recursive and len(g.nodes) > start:
-            emitted, g.nodes[start:] = g.nodes[start:], []
-            for new_node in emitted:
-                visit(new_node)
-        if results is None:
+        g.origin = node.origin
+        if (results := rule(g, node)) is None:
             g.nodes.append(node)
             return
         for old, new in zip(node.outputs, [results] if isinstance(results, Value) else results, strict=True):

@@ -16,8 +16,8 @@ RANDOM_OPS = frozenset(
 _COERCIONS: dict[int, Callable[[Any], Any]] = {
     AttributeProto.INT: lambda value: value if isinstance(value, np.dtype) else int(value),
     AttributeProto.FLOAT: float,
-    AttributeProto.INTS: lambda values: [int(value) for value in values],
-    AttributeProto.FLOATS: lambda values: [float(value) for value in values],
+    AttributeProto.INTS: lambda values: list(map(int, values)),
+    AttributeProto.FLOATS: lambda values: list(map(float, values)),
     AttributeProto.STRINGS: list,
 }
 _ONLY_TYPES: dict[tuple[str, ...], DType] = {("tensor(int64)",): INT64, ("tensor(float)",): FLOAT32}
