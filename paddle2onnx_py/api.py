@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ from paddle2onnx_py.weights import contents
 
 if TYPE_CHECKING:
     import onnx
+    import paddle
 
     from paddle2onnx_py.program import Program
     from paddle2onnx_py.verify.api import Gate
@@ -38,20 +41,31 @@ class Conversion:
 
 
 def convert(
-    model: AnyPath,
+    model: AnyPath | paddle.nn.Layer,
     output: AnyPath | None = None,
     *,
     params: AnyPath | None = None,
     opset: int | None = None,
     verify: bool | VerifySettings | None = None,
+    input_spec: Sequence[Any] | None = None,
     **options: Any,
 ) -> Conversion:
-    """Convert a saved Paddle model, given as a folder, a program file or a path prefix.
+    """Convert a saved Paddle model, given as a folder, a program file or a path prefix, or a live layer
+    with its `input_spec`.
 
     Without `output`, nothing is written. With `verify`, a model that is not shown to match Paddle raises
     `VerificationError`, whose `report` says why, and is not written. `Options` lists the other keywords.
     """
     chosen = Options.of({"opset": opset, **options})
+    if not isinstance(model, str | PathLike):
+        from paddle2onnx_py import live
+
+        if params is not None:
+            raise UsageError("params is for a saved model; a live layer has its weights")
+        with live.saved(model, input_spec) as saved:
+            return convert(saved, output, opset=opset, verify=verify, **options)
+    if input_spec is not None:
+        raise UsageError("input_spec is for a live layer; give a saved model input_shapes")
     if output is None and chosen.external_data:
         raise UsageError("external data needs an output file to stand beside")
     with paused_collector():

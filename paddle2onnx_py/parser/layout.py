@@ -147,7 +147,9 @@ def _programs_among(files: list[Path]) -> list[Path]:
     if not real or not failed:
         return real or failed
     claimed = set(map(_weights_beside, real))
-    weights = {file: usual_weights_path(file) for file in failed if contents[file] is not Content.OTHER_JSON}
+    stems = {file.stem.strip("_") for file in real}  # a stub for the same model under its other name
+    others = (x for x in failed if x.stem.strip("_") not in stems and contents[x] is not Content.OTHER_JSON)
+    weights = {file: usual_weights_path(file) for file in others}
     return real + [
         file for file, own in weights.items() if own not in claimed and own.is_file() and own.stat().st_size
     ]
