@@ -99,7 +99,8 @@ def test_each_version_has_its_order_of_arguments(later):
 
 def test_the_opset_rises_only_if_allowed(tmp_path):
     pir = PirFile()
-    path = pir.save(tmp_path / "net.json", pir.op("assign", pir.input("x", (2,), "float16")))
+    y = pir.op("cast", pir.input("x", (2,)), result=((2,), "float16"), dtype=np.dtype("float16"))
+    path = pir.save(tmp_path / "net.json", y)
     path.write_text(path.read_text().replace("t_f16", "t_bf16").replace("float16", "bfloat16"))
     with pytest.raises(UnsupportedError, match="opset"):
         paddle2onnx.export("net.json", "", None, 11, False)
