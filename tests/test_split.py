@@ -76,7 +76,14 @@ def test_a_token_is_barred_through_the_bias(exported, tmp_path):
     assert len(calls) == 1
 
 
-def test_shared_weights_are_stored_once_even_if_rewritten(exported, tmp_path):
+def test_weights_that_each_function_casts_are_shared_too(tmp_path):
+    twins = dict.fromkeys(["a", "b"], FUNCTIONS["decode_first"])
+    both = split(MODEL, twins, tmp_path / "both", fp16=True, share_weights=True)["a"]
+    one = split(MODEL, {"a": twins["a"]}, tmp_path / "one", fp16=True, share_weights=True)["a"]
+    assert both.data_path.read_bytes() == one.data_path.read_bytes() != b""
+
+
+def test_shared_weights_are_stored_once(exported, tmp_path):
     done = split(MODEL, FUNCTIONS, tmp_path / "all", rename=RENAME, share_weights=True)
     two = {name: FUNCTIONS[name] for name in ("encode_source", "decode_next")}
     split(MODEL, two, tmp_path / "two", share_weights=True, external_data="w.bin")
