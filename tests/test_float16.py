@@ -170,6 +170,16 @@ def test_layers_are_float16_after_statistics_and_in_nested_graphs(function):
     assert set(dtypes(graph_of(function), "MatMul")) == {FLOAT16}
 
 
+def test_small_first_layers_stay_float32():
+    def network(g, x):
+        y = g.MatMul(g.Relu(dense(g, x)), np.tile(LARGE, 4))
+        return g.MatMul(g.slice(y, 1, 0, 32), -W)
+
+    graph = graph_of(network)
+    assert dtypes(graph, "MatMul") == [FLOAT32, FLOAT16, FLOAT16]
+    assert dtypes(graph, "Cast") == [FLOAT16, FLOAT32]
+
+
 def test_a_table_is_stored_once():
     def standardised(g, x):
         return g.MatMul(x, (table := g.constant(LARGE)) - g.ReduceMean(table, [0]))
