@@ -15,6 +15,7 @@ from paddle2onnx_py.verify.spans import Span
 
 _SUSPICIOUS = 0.1  # of an op's tolerance: more than rounding explains
 _MILD = 30  # times the tolerance: up to here, what differs much after a choice is put down to the choice
+_ENOUGH_TRIPS = 12  # to vouch for a body, once rounding is known to explain its loop's difference
 
 
 @dataclass
@@ -71,6 +72,7 @@ class _Search:
         if visit.forced.failed_at is not None:
             self.at = self.at if within else ""
             span = spans.span_of_node(visit.forced.failed_at, visit.forced)
+            self._is_adrift = False  # step as far as the failure
             self._step_through(span, visit.afresh())
             raise FaultError(span.fault(f"ONNX Runtime cannot run it: {visit.forced.error}", within))
         if self._is_adrift:
@@ -121,5 +123,7 @@ class _Search:
             if node.op_type == "If":
                 self.look(descent.arm(node, op, descent.is_true(node, place), place))
             else:
-                for visit in descent.trips(node, op, place):
+                for trip, visit in enumerate(descent.trips(node, op, place), 1):
                     self.look(visit)
+                    if self._is_adrift and trip >= _ENOUGH_TRIPS:
+                        break

@@ -46,7 +46,10 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     config = inference.Config(request["program"], request["params"])
     config.disable_glog_info()
     config.disable_mkldnn()
-    config.switch_ir_optim(False)  # its fusions have faults of their own
+    # Paddle's passes have faults of their own: folding the counter of a PIR loop makes that loop endless.
+    config.switch_ir_optim(False)
+    if request["program"].endswith(".json"):
+        config.set_optimization_level(0)
     predictor = inference.create_predictor(config)
     with np.load(request["arrays"]) as saved:
         feed = {name: saved[f"arr_{index}"] for index, name in enumerate(request["inputs"])}

@@ -26,6 +26,7 @@ dt, th, figcaption { color: var(--faint) } figure { margin: 0 }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: top; padding: .3rem 1rem .3rem 0;
   border-bottom: 1px solid var(--line) }
+td:nth-child(2) { min-width: 9rem }
 th, td:nth-child(3), td:nth-child(4), td:nth-child(5) { white-space: nowrap }
 svg { width: 100%; font-size: 12px } svg text { fill: var(--faint) } svg line { stroke: var(--line) }
 svg .mismatch { stroke: var(--mismatch); stroke-dasharray: 4 4 }

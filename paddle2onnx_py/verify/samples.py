@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paddle2onnx_py.dtypes import Array
+from paddle2onnx_py.dtypes import FLOAT32, Array
 from paddle2onnx_py.program import Var, variables
 from paddle2onnx_py.verify.excerpt import Request
-from paddle2onnx_py.verify.feeds import POSITIVE, UNUSUAL, USUAL, Feed, Generator, given_feed
-from paddle2onnx_py.verify.interface import Interface
+from paddle2onnx_py.verify.feeds import POSITIVE, UNUSUAL, USUAL, Bounds, Feed, Generator, given_feed
+from paddle2onnx_py.verify.interface import Input, Interface, fits
 from paddle2onnx_py.verify.outline import Outline
 from paddle2onnx_py.verify.reference import Reference
 from paddle2onnx_py.verify.report import OutOfTimeError, RunError
@@ -34,7 +34,16 @@ def collect(
 ) -> list[Sample]:
     """Raises `RunError` if Paddle fails on a feed of the user's, or on all that can be made up."""
     if not settings.feeds:
-        return _Search(outline, interface, reference, settings.seed).samples()
+        try:
+            return _Search(outline, interface, reference, interface.inputs, settings.seed).samples()
+        except RunError as error:
+            if isinstance(error, OutOfTimeError) or all(
+                x.var not in outline.producers for x in interface.inputs
+            ):
+                raise
+        # The tensors at a cut may have to fit each other, as they do when the ops before it compute them.
+        sources = [Input(var, var.dtype or FLOAT32, var.shape or ()) for var in outline.program.main.args]
+        return _Search(outline, interface, reference, sources, settings.seed).samples()
     feeds = [given_feed(source, interface.inputs) for source in settings.feeds]
     labels = [f"feed {n}" if isinstance(x, Mapping) else str(x) for n, x in enumerate(settings.feeds, 1)]
     return [
@@ -44,8 +53,10 @@ def collect(
 
 
 class _Search:
-    def __init__(self, outline: Outline, interface: Interface, reference: Reference, seed: int) -> None:
-        self._generator = Generator(interface.inputs, outline, seed)
+    def __init__(
+        self, outline: Outline, interface: Interface, reference: Reference, sources: list[Input], seed: int
+    ) -> None:
+        self._generator = Generator(sources, outline, seed)
         self._interface, self._reference = interface, reference
         self._bounds = USUAL
         self._accepted: list[Shapes] = []
@@ -77,12 +88,20 @@ class _Search:
 
     def _sample(self, shapes: Shapes) -> Sample:
         """A model that takes roots or logarithms of its inputs gets positive ones."""
-        sample = self._ask(self._generator.feed(shapes, self._bounds))
+        sample = self._ask(self._feed(shapes, self._bounds))
         if self._bounds == USUAL and _has_nan(sample):
             with contextlib.suppress(RunError):
-                if not _has_nan(other := self._ask(self._generator.feed(shapes, POSITIVE))):
+                if not _has_nan(other := self._ask(self._feed(shapes, POSITIVE))):
                     sample, self._bounds = other, POSITIVE
         return sample
+
+    def _feed(self, shapes: Shapes, bounds: Bounds) -> Feed:
+        feed, inputs = self._generator.feed(shapes, bounds), self._interface.inputs
+        if inner := [x.var for x in inputs if x.var not in feed]:
+            feed.update(zip(inner, self._reference.outputs(feed, inner), strict=True))
+            if not all(fits(feed[x.var].shape, x.shape) for x in inputs):
+                raise RunError("no inputs were found that give the tensors at the cut their fixed shapes")
+        return {x.var: feed[x.var] for x in inputs}
 
     def _ask(self, feed: Feed) -> Sample:
         return Sample("generated", feed, self._reference.outputs(feed, self._interface.results))
@@ -95,7 +114,7 @@ class _Search:
             for bounds in UNUSUAL:
                 if len(taken) == 2 * len(self._conditions):
                     return
-                feed = self._generator.feed(self._accepted[0], bounds)
+                feed = self._feed(self._accepted[0], bounds)
                 if (arms := self._arms(feed)) - taken and not _has_nan(sample := self._ask(feed)):
                     taken |= arms
                     yield sample

@@ -111,3 +111,13 @@ def test_sizes_that_the_onnx_file_fixes_are_kept(tmp_path):
         paddle2onnx_py.UsageError, match=r"has the shape \[1, 3, 10, 12\], not \[1, 3, 8, 8\]"
     ):
         paddle2onnx_py.verify(model, file, input_shapes={"image": "1,3,8,8"})
+
+
+def test_tensors_at_a_cut_that_must_fit_each_other_come_from_the_model(tmp_path):
+    def pyramid(x):
+        fine, coarse = paddle.tanh(x), paddle.sin(x[:, :, ::2, ::2])
+        return fine + nn.functional.interpolate(coarse, scale_factor=2)
+
+    model = saved(tmp_path, pyramid, floats(N, 3, H, W))
+    report = paddle2onnx_py.convert(model, inputs=["tanh_0", "sin_0"], verify=True).report
+    assert report.runs[0].inputs["tanh_0"][2] == 2 * report.runs[0].inputs["sin_0"][2]

@@ -3,10 +3,8 @@
 import json
 
 import numpy as np
-import onnx
 import paddle
 import pytest
-from onnx import numpy_helper
 
 import paddle2onnx_py
 from paddle2onnx_py import VerificationError, convert
@@ -115,16 +113,12 @@ def test_deployment_options_verify(form):
     assert first[:3] == second[:3] == (3, 8, 10) and first[3] != second[3]
 
 
-def test_float16_gets_its_own_tolerance(tmp_path):
-    def halve(graph):
-        tensor = next(x for x in graph.initializer if x.name == "conv2d_1.w_0")
-        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype("float16"), "half"))
-        graph.node.insert(0, onnx.helper.make_node("Cast", ["half"], ["conv2d_1.w_0"], to=1))
-
-    model = MODELS / "pir" / "classifier"
-    report = verified(model, tmp_path, halve)
-    assert report.passed and report.rtol == 0.02
-    assert verified(model, tmp_path, halve, rtol=1e-7, atol=0).verdict == "mismatch"
+@pytest.mark.parametrize("option", ["fp16", "fp16_io"])
+def test_float16_gets_its_own_tolerance(option, tmp_path):
+    model, file = MODELS / "pir" / "classifier", tmp_path / "m.onnx"
+    assert convert(model, file, verify=True, **{option: True}).report.rtol == 0.02
+    strict = paddle2onnx_py.verify(model, file, rtol=1e-6)
+    assert (strict.verdict, strict.cause.kind) == ("mismatch", "rounding")
 
 
 DETECTIONS = np.array(
