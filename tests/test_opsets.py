@@ -484,3 +484,11 @@ def test_the_table_holds_every_gap_of_onnx_runtime(opset):
     }
     assert len(allowed) > 100
     assert not unlisted
+
+
+@pytest.mark.parametrize(("alpha", "beta"), [(1 / 6, 0.0), (0.0, 0.3)])
+def test_hard_sigmoid_has_no_zero_attribute(alpha, beta):
+    function, x = op("HardSigmoid", alpha=alpha, beta=beta), f32(-1, 0, 1e-20, 3, 9)
+    nodes = build(function, [x], 17).graph.node
+    assert all(attribute.f for node in nodes for attribute in node.attribute)
+    np.testing.assert_array_equal(run(function, [x], 17), run(function, [x]))

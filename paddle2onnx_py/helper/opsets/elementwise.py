@@ -14,6 +14,14 @@ def hard_swish(g: Helper, x: Value) -> Value:
     return x * g.HardSigmoid(x, alpha=1 / 6, beta=0.5)
 
 
+@decomposes("HardSigmoid", always)
+def without_zero_attributes(g: Helper, x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value | None:
+    """OpenVINO takes a zero for the default. This offset is lost in rounding, or else clipped away."""
+    if alpha == 0:
+        return g.Clip(x * 0 + beta, 0, 1)
+    return g.HardSigmoid(x, alpha=alpha, beta=-(2.0**-126)) if beta == 0 and x.dtype != FLOAT64 else None
+
+
 @decomposes("Gelu", without_kernel)
 def gelu(g: Helper, x: Value, *, approximate: str = "none") -> Value:
     """In the order that ONNX Runtime fuses again."""
