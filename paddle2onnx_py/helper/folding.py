@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle2onnx_py.dtypes import Array, is_integer
+from paddle2onnx_py.dtypes import FLOAT64, Array, is_integer
 from paddle2onnx_py.graph import Node, Value
 
 SMALL = 4096  # elements; larger tensors wait for the folding pass, which knows who else reads them
@@ -97,6 +97,31 @@ def _range(node: Node, start: Array, limit: Array, delta: Array) -> Any:
     return start + np.arange(static_shape(node.outputs[0])[0]) * delta
 
 
+def _matmul(node: Node, x: Array, y: Array) -> Any:
+    """Floats are summed in float64, so that the order of a machine's BLAS does not show."""
+    return x @ y if is_integer(x.dtype) else x.astype(FLOAT64) @ y.astype(FLOAT64)
+
+
+def _mean(x: Array, axis: tuple[int, ...] | None = None) -> Any:
+    if not x.size:
+        raise ValueError("runtimes differ on the mean of nothing")
+    return x.mean(axis, FLOAT64)
+
+
+def _clip(node: Node, x: Array, low: Array | None = None, high: Array | None = None) -> Any:
+    x = x if low is None else np.maximum(x, low)
+    return x if high is None else np.minimum(x, high)
+
+
+def _batch_norm(node: Node, x: Array, *statistics: Array) -> Any:
+    scale, bias, mean, variance = (part.reshape(-1, *[1] * (x.ndim - 2)) for part in statistics)
+    return (x - mean) * (scale / np.sqrt(variance + node.attrs.get("epsilon", 1e-5))) + bias
+
+
+def _triangle(node: Node, x: Array, diagonal: Array | None = None) -> Any:
+    return (np.triu if node.attrs.get("upper", 1) else np.tril)(x, 0 if diagonal is None else diagonal.item())
+
+
 def _same_elements(node: Node, x: Array, *shape: Array) -> Array:
     return x  # `evaluate` gives it the output's shape and dtype
 
@@ -112,6 +137,7 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "Floor": np.floor,
     "Greater": np.greater,
     "GreaterOrEqual": np.greater_equal,
+    "IsNaN": np.isnan,
     "Less": np.less,
     "LessOrEqual": np.less_equal,
     "Log": np.log,
@@ -122,32 +148,41 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "Pow": np.power,
     "Reciprocal": np.reciprocal,
     "Round": np.rint,
+    "Sign": np.sign,
     "Sin": np.sin,
     "Sqrt": np.sqrt,
     "Sub": np.subtract,
+    "Tanh": np.tanh,
     "Where": np.where,
     "Xor": np.logical_xor,
 }
 KERNELS: dict[str, Callable[..., Any]] = {
     **{op_type: _plain(function) for op_type, function in _UFUNCS.items()},
     **dict.fromkeys(["Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"], _same_elements),
+    "BatchNormalization": _batch_norm,
+    "Clip": _clip,
     "Concat": lambda node, *parts: np.concatenate(parts, node.attrs["axis"]),
     "ConstantOfShape": lambda node, shape: np.full(shape, node.attrs.get("value", [0])[0]),
     "Div": _divide,
     "Expand": lambda node, x, shape: np.broadcast_to(x, static_shape(node.outputs[0])),
     "Gather": lambda node, x, indices: np.take(x, indices, node.attrs.get("axis", 0)),
+    "MatMul": _matmul,
     "Max": lambda node, *arrays: functools.reduce(np.maximum, arrays),
     "Min": lambda node, *arrays: functools.reduce(np.minimum, arrays),
     "Mod": lambda node, x, y: np.fmod(x, y) if node.attrs.get("fmod") else np.mod(x, y),
     "Range": _range,
     "ReduceMax": _reduction(np.max),
+    "ReduceMean": _reduction(_mean),
     "ReduceMin": _reduction(np.min),
     "ReduceProd": _reduction(np.prod),
     "ReduceSum": _reduction(np.sum),
+    "Relu": lambda node, x: np.maximum(x, x.dtype.type(0)),
     "Shape": lambda node, x: x.shape[node.attrs.get("start", 0) : node.attrs.get("end")],
+    "Sigmoid": lambda node, x: 1 / (1 + np.exp(-x.astype(FLOAT64))),
     "Size": lambda node, x: x.size,
     "Slice": _slice,
     "Split": _split,
     "Tile": _plain(np.tile),
     "Transpose": lambda node, x: np.transpose(x, node.attrs.get("perm")),
+    "Trilu": _triangle,
 }

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from paddle2onnx_py import dims
 from paddle2onnx_py.dims import Dim, Shape
-from paddle2onnx_py.dtypes import BOOL, FLOAT32, INT64
+from paddle2onnx_py.dtypes import BOOL, FLOAT32, INT32, INT64
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.graph import Node, Value
 from paddle2onnx_py.helper import items
@@ -154,6 +154,17 @@ def _unsqueeze(node: Node, x: Value, axes: Value) -> Value | None:
     return Value(x.dtype, tuple(shape))
 
 
+def _gather(node: Node, x: Value, indices: Value) -> Value | None:
+    if not x.shape or indices.shape is None or indices.dtype not in (INT64, INT32):
+        return None
+    axis = range(len(x.shape))[node.attrs.get("axis", 0)]
+    return Value(x.dtype, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
+def _global_pool(node: Node, x: Value) -> Value | None:
+    return Value(x.dtype, (*x.shape[:2], *[1] * (len(x.shape) - 2))) if x.shape else None
+
+
 def _matmul(node: Node, x: Value, y: Value) -> Value | None:
     if not x.shape or not y.shape or min(len(x.shape), len(y.shape)) < 2 or x.dtype != y.dtype:
         return None
@@ -211,6 +222,8 @@ _RULES: dict[str, Callable[..., Value | None]] = {
     "ConstantOfShape": _constant_of_shape,
     "Conv": _conv,
     "Expand": lambda node, x, shape: Value(x.dtype, broadcast(x.shape, _sizes(shape))),
+    "Gather": _gather,
+    "GlobalAveragePool": _global_pool,
     "MatMul": _matmul,
     "Pow": lambda node, x, y: Value(x.dtype, broadcast(x.shape, y.shape)),
     "Range": _range,

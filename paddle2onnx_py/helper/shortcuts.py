@@ -24,11 +24,16 @@ def _slices_nothing(node: Node, x: Value) -> bool:
     return _keeps_shape(node, x) and (steps is None or set(steps.items or [None]) == {1})
 
 
+def _pads_nothing(node: Node, x: Value) -> bool:
+    return (pads := node.inputs[1]) is not None and set(pads.items or [None]) == {0}
+
+
 _IS_COPY: dict[str, Callable[[Node, Value], bool]] = {
     "Cast": lambda node, x: node.attrs["to"] == x.dtype,
     "Concat": lambda node, x: len(node.inputs) == 1,
     "Expand": _keeps_shape,
     "Identity": lambda node, x: True,
+    "Pad": _pads_nothing,
     "Reshape": _keeps_shape,
     "Slice": _slices_nothing,
     "Squeeze": _has_no_axes,

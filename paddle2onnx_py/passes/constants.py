@@ -90,6 +90,8 @@ def _by_table(g: Sweep, node: Node, sources: list[Array | Weight]) -> list[Array
         return folding.evaluate(node, _in_place(node, arrays))
 
     try:
+        if all(map(folding.is_small, node.outputs)):
+            return [array.copy() for array in compute(*map(contents, sources))]  # lets go of a large source
         if _may_fail(node):
             compute(*map(contents, sources))  # now, while the node can still be left as it is
         return [

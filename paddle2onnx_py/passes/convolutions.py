@@ -27,16 +27,34 @@ def _repadded(g: Sweep, conv: Node, x: Value, pads: list[int], like: Value) -> V
 
 @rules.on("Conv")
 def padding_before(g: Sweep, conv: Node, x: Value, weight: Value, bias: Value | None = None) -> Value | None:
-    if (pad := source(x, "Pad")) is None or "auto_pad" in conv.attrs or not x.shape or not weight.shape:
+    lifted = source(x, "Unsqueeze")  # a signal is padded before it is made an image
+    if (pad := source(operands(lifted)[0] if lifted else x, "Pad")) is None or "auto_pad" in conv.attrs:
         return None
+    if not weight.shape or (amounts := _zero_padding(pad)) is None:
+        return None
+    unpadded, (before, after) = operands(pad)[0], amounts
+    if lifted:
+        if len(axes := items.numbers(lifted.inputs[1]) or []) != 1:
+            return None
+        for side in (before, after):
+            side.insert(axes[0] % weight.rank, 0)
+        unpadded = g.Unsqueeze(unpadded, axes)
+    if any(before[:2] + after[:2]):
+        return None
+    pads = [own + more for own, more in zip(_setting(conv, "pads"), before[2:] + after[2:], strict=True)]
+    return _repadded(g, conv, unpadded, pads, conv.outputs[0])
+
+
+def _zero_padding(pad: Node) -> tuple[list[int], list[int]] | None:
+    """How many zeros it puts before and after each axis."""
     fill, amounts = optional(pad, 2), items.numbers(pad.inputs[1])
     if pad.attrs.get("mode", "constant") != "constant" or (fill and number(fill) != 0) or optional(pad, 3):
         return None
-    if not amounts or min(amounts) < 0 or any(amounts[:2]) or any(amounts[x.rank : x.rank + 2]):
-        return None
-    spatial = amounts[2 : x.rank] + amounts[x.rank + 2 :]
-    pads = [own + more for own, more in zip(_setting(conv, "pads"), spatial, strict=True)]
-    return _repadded(g, conv, operands(pad)[0], pads, conv.outputs[0])
+    return (
+        (amounts[: len(amounts) // 2], amounts[len(amounts) // 2 :])
+        if amounts and min(amounts) >= 0
+        else None
+    )
 
 
 @rules.on("Slice")

@@ -119,24 +119,46 @@ def _row_mean_input(y: Value) -> Value | None:
     return operands(mean)[0] if items.numbers(optional(mean, 1)) in ([-1], [y.rank - 1]) else None
 
 
-@rules.on("Div", "Mul")
-def layer_norm(g: Sweep, node: Node, centred: Value, spread: Value) -> Value | None:
-    """Its scale and bias are folded in afterwards, like those that follow any layer."""
+def _over_root_mean_square(node: Node) -> tuple[Value, float] | None:
+    """`x` and epsilon, if the node gives `x / sqrt(mean(x**2) + epsilon)` along the last axis."""
+    if node.op_type not in ("Div", "Mul") or node.domain or node.outputs[0].dtype != FLOAT32:
+        return None
+    x, spread = operands(node)
     if node.op_type == "Mul":
-        centred, spread = (spread, centred) if source(centred, "Reciprocal") else (centred, spread)
+        x, spread = (spread, x) if source(x, "Reciprocal") else (x, spread)
         if (reciprocal := source(spread, "Reciprocal")) is None:
             return None
         (spread,) = operands(reciprocal)
-    if not (difference := source(centred, "Sub")) or not (root := source(spread, "Sqrt")):
+    padded = (root := source(spread, "Sqrt")) and with_number(operands(root)[0], "Add")
+    if not padded or not (squares := _row_mean_input(padded[0])):
         return None
-    (x, mean), padded = operands(difference), with_number(operands(root)[0], "Add")
-    if not padded or _row_mean_input(mean) is not x or not (squares := _row_mean_input(padded[0])):
+    is_of_x = with_number(squares, "Pow") == (x, 2) or _is_multiple(squares, 1, x, x)
+    return (x, padded[1]) if is_of_x else None
+
+
+@rules.on("Div", "Mul")
+def layer_norm(g: Sweep, node: Node, *inputs: Value) -> Value | None:
+    """Its scale and bias are folded in afterwards, like those that follow any layer."""
+    if not (found := _over_root_mean_square(node)) or not (difference := source(found[0], "Sub")):
         return None
-    if with_number(squares, "Pow") != (centred, 2) and not _is_multiple(squares, 1, centred, centred):
+    x, mean = operands(difference)
+    if (
+        _row_mean_input(mean) is not x
+        or not x.shape
+        or not isinstance(width := x.shape[-1], int)
+        or not width
+    ):
         return None
-    if x.dtype != FLOAT32 or not isinstance(width := x.dims[-1], int) or not width:
+    return g.LayerNormalization(x, g.constant(np.ones(width, x.dtype)), axis=-1, epsilon=found[1])
+
+
+@rules.on("Mul")
+def rms_norm(g: Sweep, node: Node, normed: Value, scale: Value) -> Value | None:
+    normed, scale = (scale, normed) if normed.is_constant else (normed, scale)
+    if not scale.is_constant or not normed.shape or scale.shape != normed.shape[-1:]:
         return None
-    return g.LayerNormalization(x, g.constant(np.ones(width, x.dtype)), axis=-1, epsilon=padded[1])
+    found = normed.node and _over_root_mean_square(normed.node)
+    return found and g.RMSNormalization(found[0], scale, axis=-1, epsilon=found[1])
 
 
 @rules.on("Add")

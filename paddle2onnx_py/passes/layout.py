@@ -137,3 +137,38 @@ def picked_parts(g: Sweep, node: Node, x: Value, *where: Value | None) -> Value 
         return None
     picked = (entries[position] for position in positions)
     return g.Concat(*(e if isinstance(e, Value) else g.constant([e], x.dtype) for e in picked), axis=0)
+
+
+def _picked_row(part: Value, axis: int) -> tuple[Value, int] | None:
+    """The tensor and the index, if `part` is one row of it along the axis, picked by a constant."""
+    lifted = source(part, "Unsqueeze")
+    if lifted is None or items.numbers(lifted.inputs[1]) not in ([axis], [axis - part.rank]):
+        return None
+    if (gather := source(operands(lifted)[0], "Gather")) is None:
+        return None
+    x, index = operands(gather)
+    if not x.shape or gather.attrs.get("axis", 0) % x.rank != axis or index.shape != ():
+        return None
+    size, position = x.shape[axis], items.numbers(index)
+    return (
+        (x, position[0] % size)
+        if position and isinstance(size, int) and -size <= position[0] < size
+        else None
+    )
+
+
+@rules.on("Concat")
+def stacked_rows(g: Sweep, node: Node, *parts: Value) -> Value | None:
+    """A Python loop that picks rows and stacks them is one Gather."""
+    if len(parts) < 3 or not all(part.shape for part in parts) or parts[0].rank < 2:
+        return None
+    axis = node.attrs["axis"] % parts[0].rank
+    rows = list(filter(None, (_picked_row(part, axis) for part in parts)))
+    starts: dict[Value, int] = {}
+    total = 0
+    for x, _ in rows:
+        if x not in starts:
+            starts[x], total = total, total + int(x.dims[axis])
+    if len(rows) < len(parts) or (len(starts) > 1 and total > len(parts)):  # joining would copy idle rows
+        return None
+    return g.Gather(g.Concat(*starts, axis=axis), [starts[x] + position for x, position in rows], axis=axis)

@@ -45,7 +45,8 @@ def _from_holders(g: Sweep, node: Node) -> Value | None:
         is_direct = node.inputs[0] is holders[0] and node.op_type != "Concat"
         return None if is_direct else _picked(g, holders[0], wanted, is_scalar=not result.shape)
     runs = [(holder, tuple(run)) for holder, run in itertools.groupby(wanted, lambda item: _holder(g, item))]
-    if node.op_type == "Concat" and len(runs) >= len(node.inputs):
+    is_flat = node.op_type == "Concat" and not any(source(part, "Concat") for part in operands(node))
+    if is_flat and len(runs) >= len(node.inputs):
         return None
     parts = [_picked(g, holder, run) if holder else g.constant(run, INT64) for holder, run in runs]
     return _plain(g, "Concat", parts, wanted, axis=0)

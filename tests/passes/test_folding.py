@@ -138,6 +138,10 @@ OPS = {
     **dict.fromkeys(["ReduceL2", "ReduceMean"], reduction(FLOATS, side=1)),
     **dict.fromkeys(["ArgMax", "ArgMin"], along_axis(FLOATS, keepdims=[0, 1], select_last_index=[0, 1])),
     **dict.fromkeys(["Flatten", "LogSoftmax", "Softmax"], along_axis(FLOATS)),
+    "BatchNormalization": lambda d: (
+        [x := d.tensor(FLOATS, rank=2, side=1), *(abs(d.tensor(FLOATS, x.shape[1:2])) for _ in range(4))],
+        {"epsilon": 0.5},
+    ),
     "Cast": lambda d: ([d.tensor(list(ELEMENTS))], {"to": np.dtype(d.pick(list(ELEMENTS)))}),
     "Clip": lambda d: ([d.tensor(FLOATS), d.tensor(FLOATS, ()), d.tensor(FLOATS, ())], {}),
     "Concat": lambda d: ([x := d.tensor(rank=1), -x], {"axis": d.axis(x)}),

@@ -101,6 +101,11 @@ RULES = {
         lambda g, x: norm(g, g.Squeeze(conv(g, g.Unsqueeze(x, [2])), [2])),
         "Unsqueeze Conv Squeeze",
     ),
+    "padded_signal": (
+        ("n", 4, "w"),
+        lambda g, x: conv(g, g.Unsqueeze(g.Pad(x, [0, 0, 2, 0, 0, 1]), [-2])),
+        "Unsqueeze Conv",
+    ),
     "gemm": (ROWS, lambda g, x: norm(g, dense(g, x) * 2), "Gemm"),
     "dense_on_tokens": (TOKENS, lambda g, x: dense(g, x) * weights(4) + 1, "MatMul Add"),
     "dense_flattened": (TOKENS, lambda g, x: norm(g, g.Reshape(dense(g, x), [-1, 4])), "MatMul Add Reshape"),
@@ -117,6 +122,11 @@ RULES = {
         TOKENS,
         lambda g, x: spelled_layer_norm(g, x, 1),
         "ReduceMean ReduceMean Sub Mul Mul Add Add Sqrt Div",
+    ),
+    "rms_norm": (
+        TOKENS,
+        lambda g, x: weights(4) * (g.Reciprocal(g.Sqrt(g.ReduceMean(x * x, [2]) + 1e-3)) * x),
+        "RMSNormalization",
     ),
     "gated_residual": (
         IMAGE,
@@ -138,6 +148,16 @@ RULES = {
     "split": (IMAGE, lambda g, x: [g.slice(x, 1, 1), g.slice(x, 1, 0, 1)], "Split"),
     "split_overlaps": (IMAGE, lambda g, x: [g.slice(x, 1, 1), g.slice(x, 1, 0, 2)], "Slice Slice"),
     "concats": (ROWS, lambda g, x: g.Concat(g.Concat(x, -x, axis=-1), x, axis=1), "Neg Concat"),
+    "stacked_rows": (
+        ("n", 2, 3),
+        lambda g, x: g.stack([g.Gather(y, i, axis=1) for i in (-1, 0) for y in (x, -x)], 1),
+        "Neg Concat Gather",
+    ),
+    "stacked_on_other_axis": (
+        ("n", 3, 3),
+        lambda g, x: g.stack([g.Gather(x, i, axis=1) for i in range(3)], 2),
+        "Gather Gather Gather Unsqueeze Unsqueeze Unsqueeze Concat",
+    ),
     "equal_after_tidying": (ROWS, lambda g, x: g.Relu(x * 1) - g.Relu(x), "Relu Sub"),
     "computed_target": (IMAGE, lambda g, x: g.Reshape(x, [g.dim(x, 0), 4, -1]), "Reshape"),
     "sizes": (
