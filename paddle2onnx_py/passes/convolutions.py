@@ -30,7 +30,7 @@ def padding_before(g: Sweep, conv: Node, x: Value, weight: Value, bias: Value | 
     lifted = source(x, "Unsqueeze")  # a signal is padded before it is made an image
     if (pad := source(operands(lifted)[0] if lifted else x, "Pad")) is None or "auto_pad" in conv.attrs:
         return None
-    if not weight.shape or (amounts := _zero_padding(pad)) is None:
+    if not has_plain_weights(conv) or (amounts := _zero_padding(pad)) is None:
         return None
     unpadded, (before, after) = operands(pad)[0], amounts
     if lifted:
@@ -62,6 +62,8 @@ def cropping_after(g: Sweep, node: Node, x: Value, *others: Value | None) -> Val
     """Dropping the first rows of the result is the same as padding less."""
     conv = g.sole_source(x, "Conv")
     if conv is None or "auto_pad" in conv.attrs or (bounds := slice_bounds(node)) is None:
+        return None
+    if not has_plain_weights(conv):
         return None
     pads, strides = _setting(conv, "pads"), _setting(conv, "strides")
     for axis, (start, end, step) in bounds.items():
