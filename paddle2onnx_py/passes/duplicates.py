@@ -1,6 +1,5 @@
 """Store equal weights once."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 
@@ -60,6 +59,8 @@ def _head(data: Array | Weight) -> bytes:
 
 
 def _digest(data: Array | Weight) -> bytes:
+    import hashlib  # loads OpenSSL, which few conversions need
+
     digest = hashlib.sha256()
     for chunk in data.chunks() if isinstance(data, Weight) else [data.tobytes()]:
         digest.update(chunk)
