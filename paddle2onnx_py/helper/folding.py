@@ -113,6 +113,14 @@ def _clip(node: Node, x: Array, low: Array | None = None, high: Array | None = N
     return x if high is None else np.minimum(x, high)
 
 
+def _relu(node: Node, x: Array) -> Any:
+    return np.maximum(x, x.dtype.type(0))
+
+
+def _sigmoid(node: Node, x: Array) -> Any:
+    return 1 / (1 + np.exp(-x.astype(FLOAT64)))
+
+
 def _batch_norm(node: Node, x: Array, *statistics: Array) -> Any:
     scale, bias, mean, variance = (part.reshape(-1, *[1] * (x.ndim - 2)) for part in statistics)
     return (x - mean) * (scale / np.sqrt(variance + node.attrs.get("epsilon", 1e-5))) + bias
@@ -176,9 +184,9 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "ReduceMin": _reduction(np.min),
     "ReduceProd": _reduction(np.prod),
     "ReduceSum": _reduction(np.sum),
-    "Relu": lambda node, x: np.maximum(x, x.dtype.type(0)),
+    "Relu": _relu,
     "Shape": lambda node, x: x.shape[node.attrs.get("start", 0) : node.attrs.get("end")],
-    "Sigmoid": lambda node, x: 1 / (1 + np.exp(-x.astype(FLOAT64))),
+    "Sigmoid": _sigmoid,
     "Size": lambda node, x: x.size,
     "Slice": _slice,
     "Split": _split,

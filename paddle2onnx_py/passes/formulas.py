@@ -157,7 +157,7 @@ def rms_norm(g: Sweep, node: Node, normed: Value, scale: Value) -> Value | None:
     normed, scale = (scale, normed) if normed.is_constant else (normed, scale)
     if not scale.is_constant or not normed.shape or scale.shape != normed.shape[-1:]:
         return None
-    found = normed.node and _over_root_mean_square(normed.node)
+    found = _over_root_mean_square(normed.node) if normed.node else None
     return found and g.RMSNormalization(found[0], scale, axis=-1, epsilon=found[1])
 
 
