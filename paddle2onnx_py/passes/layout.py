@@ -4,7 +4,7 @@ from paddle2onnx_py import dims
 from paddle2onnx_py.dims import Shape
 from paddle2onnx_py.graph import Node, Value
 from paddle2onnx_py.helper import items
-from paddle2onnx_py.passes.matching import operands, slice_bounds, source
+from paddle2onnx_py.passes.matching import operands, optional, slice_bounds, source
 from paddle2onnx_py.passes.sweep import Rules, Sweep
 
 rules = Rules()
@@ -36,19 +36,17 @@ def _reshaped(g: Sweep, x: Value, shape: Shape | None) -> Value | None:
     return g.append("Reshape", [x, g.vector(target)], [Value(x.dtype, shape)])[0]
 
 
-def _keeps_order(node: Node) -> bool:
-    """Whether a Transpose moves only axes of size 1."""
+def _only_reshapes(node: Node) -> bool:
+    """Whether it keeps the elements in order, and the rank of its result is certain, not merely declared."""
+    if node.op_type == "Flatten":
+        return True
+    if node.op_type != "Transpose":
+        return items.of_value(optional(node, 1)) is not None
     shape, order = operands(node)[0].shape, node.attrs.get("perm")
     if shape is None or order is None:
         return False
     moved = [axis for axis in order if shape[axis] != 1]
     return moved == sorted(moved)
-
-
-def _before_reshape(x: Value) -> Value | None:
-    """The value with the same elements in the same order that `x` was made from."""
-    node = source(x, "Transpose", *_RESHAPES)
-    return operands(node)[0] if node and (node.op_type != "Transpose" or _keeps_order(node)) else None
 
 
 @rules.on("Transpose")
@@ -60,8 +58,10 @@ def chained_transposes(g: Sweep, node: Node, x: Value) -> Value | None:
 
 @rules.on("Transpose", *_RESHAPES)
 def chained_reshapes(g: Sweep, node: Node, x: Value, target: Value | None = None) -> Value | None:
-    if (original := _before_reshape(x)) is None or (node.op_type == "Transpose" and not _keeps_order(node)):
+    before = source(x, "Transpose", *_RESHAPES)
+    if before is None or not _only_reshapes(before) or not _only_reshapes(node):
         return None
+    original = operands(before)[0]
     shape = node.outputs[0].shape
     if shape is not None and shape == original.shape:
         return original
@@ -86,7 +86,9 @@ def _copies_no_size(target: Value) -> bool:
 
 @rules.on("Reshape")
 def computed_target(g: Sweep, node: Node, x: Value, target: Value) -> Value | None:
-    return None if target.is_constant or x.items else _reshaped(g, x, node.outputs[0].shape)
+    if target.is_constant or x.items or not _only_reshapes(node):
+        return None
+    return _reshaped(g, x, node.outputs[0].shape)
 
 
 @rules.on("Slice")

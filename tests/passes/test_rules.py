@@ -188,6 +188,15 @@ def test_a_wide_integer_is_not_taken_to_survive_float64():
     assert optimized_ops(lambda g, x: g.cast(g.cast(x, FLOAT64), INT64), ROWS, dtype=INT64) == {"Cast": 2}
 
 
+def test_a_declared_rank_is_not_made_a_target():
+    def function(g, x):
+        y = g.Squeeze(g.Unsqueeze(x, [0]))
+        y.shape = ("?declared",)
+        return y
+
+    assert [node.op_type for node in build(function, ("n", "h")).nodes] == ["Unsqueeze", "Squeeze"]
+
+
 def test_random_nodes_stay_apart():
     graph = build(lambda g, x: g.RandomUniformLike(x) - g.RandomUniformLike(x * 1), ROWS)
     assert [node.op_type for node in graph.nodes] == ["RandomUniformLike", "RandomUniformLike", "Sub"]
