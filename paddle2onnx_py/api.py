@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -80,6 +79,8 @@ def convert(
         if output is None:
             proto = writer.to_proto(built)
             if check:
+                import tempfile
+
                 with tempfile.TemporaryDirectory() as scratch:
                     writer.write(built, Path(scratch, "model.onnx"), check=check)
             return Conversion(*summary, proto.ByteSize(), model=proto, report=check.report if check else None)

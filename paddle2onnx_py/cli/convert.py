@@ -6,7 +6,6 @@ from pathlib import Path
 import paddle2onnx_py
 from paddle2onnx_py.cli import arguments, verify
 from paddle2onnx_py.errors import UsageError, VerificationError
-from paddle2onnx_py.verify.report import NotPassedError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +25,11 @@ def run(args: argparse.Namespace) -> int:
     options = {**arguments.options(args), "verify": verify.settings(args)}
     try:
         done = paddle2onnx_py.convert(args.model, output, params=args.params, **options)
-    except NotPassedError as error:
+    except VerificationError as error:
+        from paddle2onnx_py.verify.report import NotPassedError
+
+        if not isinstance(error, NotPassedError):
+            raise
         verify.show(error.report, args.json)
         raise VerificationError(f"{output} was not written, since verification did not pass") from error
     if done.report is not None:

@@ -1,15 +1,18 @@
 """Check an ONNX model against Paddle Inference."""
 
+from __future__ import annotations
+
 import argparse
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import paddle2onnx_py
 from paddle2onnx_py.cli import arguments
 from paddle2onnx_py.errors import UsageError, VerificationError
-from paddle2onnx_py.verify.report import Report
 from paddle2onnx_py.verify.settings import VerifySettings
-from paddle2onnx_py.verify.text import describe
+
+if TYPE_CHECKING:
+    from paddle2onnx_py.verify.report import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,4 +73,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def show(report: Report, as_json: bool) -> None:
+    from paddle2onnx_py.verify.text import describe
+
     print(json.dumps(report.to_dict(), indent=2) if as_json else describe(report))

@@ -114,7 +114,7 @@ def given_feed(source: AnyPath | Mapping[str, Any], inputs: Sequence[Input]) -> 
     arrays = dict(source) if isinstance(source, Mapping) else _load(Path(source))
     feed = {}
     for x in inputs:
-        name = x.onnx_name if x.onnx_name in arrays else x.var.name
+        name = x.onnx_name if x.onnx_name and x.onnx_name in arrays else x.var.name
         if name not in arrays:
             held = ", ".join(arrays) or "nothing"
             raise UsageError(f"{label} lacks the input {x.onnx_name or name!r}; it holds {held}")

@@ -135,7 +135,8 @@ class Spans:
                 axis = op.attrs.get("axis", -1)
                 if got.min() < 0 or got.max() >= keys.shape[axis]:
                     return False
-                return np.array_equal(*(np.take_along_axis(keys, x, axis) for x in (got, want)))
+                chosen, wanted = (np.take_along_axis(keys, indices, axis) for indices in (got, want))
+                return np.array_equal(chosen, wanted)
         if "proposals" in op.type and want.ndim == 2 and want.shape[1] == 4:  # boxes without their scores
             return same_rows(got, want, tolerance)
         if not any(map(op_traits.is_ranking, span.ops)):

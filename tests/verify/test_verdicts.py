@@ -8,7 +8,7 @@ import pytest
 
 import paddle2onnx_py
 from paddle2onnx_py import VerificationError, convert
-from paddle2onnx_py.verify.compare import Tolerance, compare, silence, untie
+from paddle2onnx_py.verify.compare import Tolerance, compare, same_rows, silence, untie
 from tests.harness import N, floats
 from tests.verify.planting import (
     FORMATS,
@@ -134,6 +134,12 @@ def test_detections_may_differ_only_in_the_order_of_ties(order, agrees):
     for split in (lambda rows: [rows], lambda rows: [rows[:, 0].astype(int), rows[:, 1], rows[:, 2:]]):
         untied = untie(split(DETECTIONS[order]), split(DETECTIONS), USUAL)
         assert all(map(np.array_equal, untied, split(DETECTIONS))) == agrees
+
+
+def test_proposals_have_no_scores_and_may_come_in_any_order():
+    boxes = DETECTIONS[:, 2:]
+    assert same_rows(boxes[::-1], boxes, USUAL)
+    assert not same_rows(boxes[[0, 1, 1, 3]], boxes, USUAL)
 
 
 def test_large_values_do_not_hide_errors_in_small_ones():
