@@ -64,7 +64,8 @@ def run(args: argparse.Namespace, converters: Sequence[Converter]) -> dict[str, 
     if args.scaling:
         sizes = {f"{n:,} ops": (n, 0) for n in OPS} | {f"{n:,} MB": (1, n) for n in MEGABYTES}
         results["scaling"] = _tabulate(
-            (title, trials.compare_size(*size, converters, args.repeats)) for title, size in sizes.items()
+            (title, trials.compare_size(ops, megabytes, converters, args.repeats))
+            for title, (ops, megabytes) in sizes.items()
         )
     return results
 

@@ -4,7 +4,6 @@ import shutil
 import sys
 import tempfile
 import time
-import timeit
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -43,9 +42,8 @@ def compare_model(program: Path, converters: Sequence[Converter], referee: Refer
         for name, figures in referee.judge(written, answers, repeats.loads, repeats.runs).items():
             row[name] = figures if "fault" in figures else row[name] | figures
         if OURS in row and "fault" not in row[OURS]:
-            convert = partial(paddle2onnx_py.convert, program, written[OURS])
-            calls = timeit.repeat(convert, written[OURS].unlink, number=1, repeat=repeats.conversions)
-            row[OURS]["api_seconds"] = min(calls)
+            calls = range(max(repeats.conversions, 2))  # the first may still import
+            row[OURS]["api_seconds"] = min(_time_api(program, written[OURS]) for _ in calls)
     return row
 
 
@@ -93,6 +91,13 @@ def _convert_in_turns(program: Path, converters: Sequence[Converter], scratch: P
 
 def _output(scratch: Path, name: str) -> Path:
     return scratch / name / "model.onnx"
+
+
+def _time_api(program: Path, output: Path) -> float:
+    output.unlink()
+    start = time.perf_counter()
+    paddle2onnx_py.convert(program, output)
+    return time.perf_counter() - start
 
 
 def _time_batch(programs: Sequence[Path], ours: Converter, jobs: int) -> float:

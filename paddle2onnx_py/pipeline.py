@@ -4,7 +4,7 @@ import contextlib
 import gc
 from collections.abc import Iterator
 
-from paddle2onnx_py import edits, float16, passes
+from paddle2onnx_py import edits, passes
 from paddle2onnx_py.dims import Shape
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.extensions import extended
@@ -53,6 +53,8 @@ def _build(program: Program, shapes: dict[Var, Shape | None], options: Options, 
     if options.optimize:
         passes.optimize(graph)
     if options.fp16:
+        from paddle2onnx_py import float16
+
         float16.halve(graph, io=options.fp16_io)
     lower(graph, opset)
     passes.remove_dead_code(graph)

@@ -1,7 +1,7 @@
 """ONNX's own type and shape inference, on one node."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import onnx
@@ -65,7 +65,7 @@ def _infer(call: _Call) -> list[_Tensor]:
 
 
 def _call(node: Node, count: int) -> _Call:
-    inputs = tuple([x and _tensor(x) for x in node.inputs])
+    inputs = tuple([None if x is None else _tensor(x) for x in node.inputs])
     return _Call(node.op_type, inputs, tuple([(name, _frozen(x)) for name, x in node.attrs.items()]), count)
 
 
@@ -107,7 +107,8 @@ def _node_proto(call: _Call) -> onnx.NodeProto:
 
 
 def _tensor_proto(x: _Tensor) -> onnx.TensorProto:
-    return onnx.TensorProto(data_type=helper.np_dtype_to_tensor_dtype(x.dtype), dims=x.shape, raw_data=x.data)
+    code, shape = helper.np_dtype_to_tensor_dtype(x.dtype), cast(tuple[int, ...], x.shape)
+    return onnx.TensorProto(data_type=code, dims=shape, raw_data=x.data)
 
 
 def _type_proto(x: _Tensor) -> onnx.TypeProto:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from paddle2onnx_py.errors import ModelFileError
 from paddle2onnx_py.parser.contents import PROGRAMS, Content, explain, identify, reading
@@ -18,8 +17,7 @@ _USUAL_PROGRAM_NAMES = ("__model__", "__model__.json", "model.json", "inference.
 _MOST_LISTED = 20
 
 
-@dataclass(frozen=True, slots=True)
-class ModelFiles:
+class ModelFiles(NamedTuple):
     program: Path
     params: Path | None  # a combined weights file, or a folder with a file per weight; None if neither
 

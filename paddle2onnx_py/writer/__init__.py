@@ -3,8 +3,8 @@
 import io
 import shutil
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 
@@ -28,8 +28,7 @@ __all__ = [
 MAX_PROTO_BYTES = (1 << 31) - (1 << 20)  # protobuf's 2 GB, less room for its parsers' margins
 
 
-@dataclass(slots=True, frozen=True)
-class Written:
+class Written(NamedTuple):
     path: Path
     data_path: Path | None
     nbytes: int  # of both files

@@ -3,8 +3,7 @@
 Numbers in calls to `wire` are field numbers of onnx.proto. Fields go in ascending order, as protobuf's do.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import AttributeProto, helper, numpy_helper
@@ -21,14 +20,12 @@ _SEQUENCE_IDENTITY_OPSET = 14
 _NODE_INPUT, _NODE_OUTPUT = b"\x0a", b"\x12"  # the tags of NodeProto's fields 1 and 2
 
 
-@dataclass(slots=True, frozen=True)
-class Constant:
+class Constant(NamedTuple):
     name: str
     data: Array | Weight
 
 
-@dataclass(slots=True, frozen=True)
-class EncodedGraph:
+class EncodedGraph(NamedTuple):
     """A GraphProto's fields before and after its initializers."""
 
     head: bytes

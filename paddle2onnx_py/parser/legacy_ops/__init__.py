@@ -62,7 +62,7 @@ def translate(op: LegacyOp) -> list[Op]:
 def _is_idle(name: str, value: Any) -> bool:
     if name in _UNFUSED:
         return bool(value == _UNFUSED[name])
-    return name in BOOKKEEPING or _CALIBRATED_RANGE.fullmatch(name) is not None
+    return name in BOOKKEEPING or (name.endswith("_threshold") and bool(_CALIBRATED_RANGE.fullmatch(name)))
 
 
 def _tensor_attributes(ops: list[Op]) -> list[str]:
