@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -67,15 +66,15 @@ def _own_spec(paddle: Any, layer: Any) -> Any:
 def _borrowed(layer: Any) -> Iterator[None]:
     """In evaluation mode, and afterwards as it was: tracing replaces methods, and runs `forward`'s writes."""
     parts = layer.sublayers(include_self=True)
-    attributes = [dict(vars(part)) for part in parts]
-    tables = [(x, copy.copy(x)) for own in attributes for x in own.values() if isinstance(x, dict)]
-    lists = [(x, list(x)) for own in attributes for x in own.values() if isinstance(x, list)]
+    held = [x for part in parts for x in (vars(part), *vars(part).values())]
+    tables = [(x, dict(x)) for x in held if isinstance(x, dict)]
+    lists = [(x, list(x)) for x in held if isinstance(x, list)]
     try:
         for part in parts:
             part.training = False  # `eval` also switches a mode of the whole process
         yield
     finally:
-        for table, contents in [*zip(map(vars, parts), attributes, strict=True), *tables]:
+        for table, contents in tables:
             table.clear()
             table.update(contents)
         for items, listed in lists:

@@ -61,16 +61,18 @@ def convert_many(
             progress(outcome, len(outcomes), len(planned))
 
     state.compact()
+    # Taken beforehand, so that a file that changes during its conversion counts as changed.
+    fingerprints = {job.output: job.fingerprint() for job in planned}
     pending: dict[Path, Job] = {}
     for job in planned:
-        if not force and (unchanged := state.recall(job)):
+        if not force and (unchanged := state.recall(job, fingerprints[job.output])):
             conclude(unchanged)
         else:
             pending[job.output] = job
     with contextlib.closing(_run(list(pending.values()), jobs, timeout, scheduler)) as results:
         for outcome in results:
             if outcome.status == "converted":
-                state.record(pending[outcome.output], outcome)
+                state.record(pending[outcome.output], fingerprints[outcome.output], outcome)
             conclude(outcome)
 
     batch = Batch([outcomes[job.output] for job in planned], time.perf_counter() - started)

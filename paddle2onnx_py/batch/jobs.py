@@ -78,9 +78,7 @@ class Job:
         except ModelFileError:  # for the worker to report
             return []
 
-    @functools.cached_property
     def fingerprint(self) -> str:
-        """Taken before the conversion, so that a file that changes meanwhile counts as changed."""
         side_files = sorted(self.model.parent.glob("[!.]*.[yY]*[mM][lL]"))
         facts = [__version__, self.model, self.weights, side_files, self.settings]
         return hashlib.sha256(json.dumps(facts, default=_identity).encode()).hexdigest()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -101,4 +103,6 @@ def _output(model: dict[str, Any]) -> Path | None:
 def _portable(text: str) -> str:
     if any(character < " " for character in text):  # "models\new" in double quotes holds a line break
         raise UsageError(f"the path {text!r} has a control character; write backslashes in 'single quotes'")
+    if sys.getfilesystemencoding() == "ascii":  # the C locale, where other names are their UTF-8 bytes
+        text = os.fsdecode(text.encode())
     return text.replace("\\", "/")

@@ -52,10 +52,10 @@ class State:
         """Start the journal afresh, which also shows early whether the folder can be written."""
         files.write_text(self._path, "".join([f"{_HEADER}\n", *map(Record.line, self.records.values())]))
 
-    def recall(self, job: Job) -> Outcome | None:
+    def recall(self, job: Job, fingerprint: str) -> Outcome | None:
         """The earlier outcome, if neither what went in nor what came out has changed."""
         record = self.records.get(job.output)
-        if record is None or record.fingerprint != job.fingerprint:
+        if record is None or record.fingerprint != fingerprint:
             return None
         data_path = job.output.with_name(record.data_name) if record.data_name else None
         if record.stamps != _stamps(job.output, data_path) or None in record.stamps:
@@ -72,12 +72,12 @@ class State:
             verified=job.settings.verify is not None,
         )
 
-    def record(self, job: Job, outcome: Outcome) -> None:
+    def record(self, job: Job, fingerprint: str, outcome: Outcome) -> None:
         record = Record(
             output=job.output.relative_to(self.folder).as_posix(),
             model=str(job.model),
             is_named=job.is_named,
-            fingerprint=job.fingerprint,
+            fingerprint=fingerprint,
             data_name=outcome.data_path.name if outcome.data_path else None,
             stamps=_stamps(job.output, outcome.data_path),
             opset=outcome.opset,

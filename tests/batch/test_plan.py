@@ -39,7 +39,7 @@ def outputs(zoo, *paths):
     state, planned = State(zoo.out), jobs(zoo, *paths)
     state.compact()
     for job in planned:
-        state.record(job, Outcome(job.model, job.output, "converted"))
+        state.record(job, job.fingerprint(), Outcome(job.model, job.output, "converted"))
     return [job.output.relative_to(zoo.out).as_posix() for job in planned]
 
 

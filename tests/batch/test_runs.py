@@ -82,10 +82,16 @@ def test_only_what_changed_is_redone(zoo, monkeypatch):
     assert zoo.convert(zoo.source / "same").counts["converted"] == 1
 
 
+def test_a_file_that_changes_during_its_conversion_counts_as_changed(zoo):
+    side_file = zoo.add("a").with_name("inference.yml")
+    zoo.plugin.write_text(f"open({str(side_file)!r}, 'a').write('#')")
+    assert [zoo.convert(plugins=[zoo.plugin]).counts["converted"] for _ in range(2)] == [1, 1]
+
+
 def test_an_array_counts_by_its_contents_and_a_function_as_new(zoo):
     def fingerprint(weight):
         settings = jobs.Settings.of({"set_weights": {"bias": weight}}, jobs.absolute)
-        return jobs.Job(zoo.source, zoo.out, settings, is_named=False).fingerprint
+        return jobs.Job(zoo.source, zoo.out, settings, is_named=False).fingerprint()
 
     assert fingerprint(np.ones(2)) == fingerprint(np.ones(2)) != fingerprint(np.zeros(2))
     assert fingerprint(abs) != fingerprint(abs)
@@ -123,14 +129,15 @@ def test_a_bare_script_with_chinese_paths_in_the_c_locale(zoo, utf8_mode):
         "import sys, paddle2onnx_py.cli\n"
         "done = paddle2onnx_py.convert_many('in', 'out', set_weights={'bias': lambda old: old * 5})\n"
         "assert not done.failed and not {'numpy', 'onnx', 'rich'} & sys.modules.keys()\n"
-        "sys.exit(paddle2onnx_py.cli.main(['batch', 'in', '-o', sys.argv[1], '--report', 'report.json']))\n"
+        "sys.exit(paddle2onnx_py.cli.main(['batch', 'm.toml', '-o', sys.argv[1], '--report', 'r.json']))\n"
     )
+    (zoo.root / "m.toml").write_text("version = 1\nmodels = [{path = 'in/文字 识别'}]", encoding="utf-8")
     with zoo.start("script.py", "输出", LC_ALL="C", PYTHONUTF8=utf8_mode, PYTHONCOERCECLOCALE="0") as process:
         assert b"1 converted" in process.stdout.read()
     assert process.returncode == 0
     (bias,) = onnx.load(zoo.out / "文字 识别/模型.onnx").graph.initializer
     assert onnx.numpy_helper.to_array(bias).tolist() == [5, 5]
-    assert (zoo.root / "输出/文字 识别/模型.onnx").exists()
+    assert (zoo.root / "输出/in/文字 识别/模型.onnx").exists()
 
 
 def test_a_terminal_gets_a_table_in_which_names_stay_text(zoo, monkeypatch):
