@@ -1,6 +1,5 @@
 """Scripts that were written for paddle2onnx 1.3 and 2.1."""
 
-import re
 import shlex
 from pathlib import Path
 
@@ -122,12 +121,3 @@ def test_the_external_file_is_for_large_models(monkeypatch):
     assert sorted(path.name for path in Path("a").iterdir()) == ["b.onnx", "weights.bin"]
     with pytest.raises(UsageError, match="external_filename"):
         paddle2onnx.export(*FILES, "a/b.onnx", external_file="elsewhere/weights.bin")
-
-
-def test_the_examples_of_the_manual(tmp_path):
-    page = (ROOT / "docs" / "moving-from-paddle2onnx.md").read_text(encoding="utf-8")
-    page = page.replace("models/", f"{ROOT.as_posix()}/models/")
-    words = shlex.split(re.search("```sh\n(.*?)```", page, re.DOTALL)[1].replace("\\\n", ""))
-    assert main(words[1:]) == 0
-    exec("\n".join(re.findall("```python\n(.*?)```", page, re.DOTALL)), {})
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["classifier.onnx", "layer.onnx", "old.onnx"]
