@@ -143,7 +143,7 @@ def evaluate(ops, values):
         "set_value_with_tensor": lambda *operands, axes, decrease_axes, none_axes: (
             kernels.set_value_with_tensor(*operands, axes, decrease_axes, none_axes)
         ),
-        "strided_slice": lambda x, *bounds, axes: kernels.strided_slice(
+        "strided_slice": lambda x, *bounds, axes, old_bounds: kernels.strided_slice(
             x, axes, *(b.tolist() for b in bounds)
         ),
         "reshape": lambda x, shape: kernels.reshape(x, shape.tolist()),

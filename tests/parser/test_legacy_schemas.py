@@ -28,10 +28,14 @@ REQUIRED = {  # a value for each kind of attribute that has no default
 REFUSED_SLOTS = {"conv2d_transpose": "Bias", "depthwise_conv2d_transpose": "Bias"}
 # Paddle cannot translate these, or not from defaults alone, or gives other ops of the same meaning.
 INCOMPARABLE = """
-    assert assign_value bilinear_interp crop dropout expand fc flatten2 generate_proposals lookup_table
-    lp_pool2d lrn matrix_rank memcpy mul multiclass_nms nearest_interp reshape reverse set_value share_data
-    shuffle_channel top_k transpose uniform_random_batch_size_like unique
+    assert assign_value bilinear_interp crop cross_entropy cross_entropy2 dropout expand fc flatten2
+    generate_proposals lookup_table lp_pool2d lrn matrix_rank memcpy mul multiclass_nms nearest_interp reshape
+    reverse set_value share_data shuffle_channel top_k transpose uniform_random_batch_size_like unique
 """.split()  # noqa: SIM905
+# The attributes that tell a mapper which Paddle's behaviour to follow.
+NOT_IN_PIR = {"half_away", "inclusive", "old_bounds", "sorts_axes", "truncates"}
+# Paddle 3 gave this name to another op.
+REDEFINED = {"rms_norm"}
 
 
 def sample(op_type):
@@ -78,7 +82,7 @@ def their_slot(value):
     return kind.shape[0] if len(kind.shape) == 2 else None
 
 
-@pytest.mark.parametrize("op_type", sorted(RULES.keys() & PROTOS.keys()))
+@pytest.mark.parametrize("op_type", sorted(RULES.keys() & PROTOS.keys() - REDEFINED))
 def test_a_rule_agrees_with_paddle(op_type):
     legacy = sample(op_type)
     ours = translate(legacy)
@@ -98,6 +102,7 @@ def test_a_rule_agrees_with_paddle(op_type):
     assert len(op.outputs) == len(results)
     assert all(our_slot(output) in (None, slot) for output, slot in zip(op.outputs, results, strict=True))
     expected = theirs.attrs()
-    assert op.attrs.keys() == expected.keys() - BOOKKEEPING - {"origin_id", "persistable", "place"}
-    for name, value in op.attrs.items():
-        assert "dtype" in name or value == expected[name], name
+    names = op.attrs.keys() - NOT_IN_PIR
+    assert names == expected.keys() - BOOKKEEPING - {"origin_id", "persistable", "place"}
+    for name in names:
+        assert "dtype" in name or op.attrs[name] == expected[name], name

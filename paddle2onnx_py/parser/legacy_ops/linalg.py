@@ -68,6 +68,7 @@ def _sigmoid_cross_entropy(op: LegacyOp) -> list[Op]:
 
 def _cross_entropy(op: LegacyOp) -> list[Op]:
     op.attrs["use_softmax"] = False
+    op.outputs.pop("MatchX", None)  # only gradients read it
     return Row("cross_entropy_with_softmax", "X Label", "- Y", soft_label=False, ignore_index=-100)(op)
 
 
