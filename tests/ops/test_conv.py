@@ -10,6 +10,17 @@ CASES = [
         "matmul_transposed", lambda x, y: paddle.matmul(x, y, True, True), floats(N, 1, 4, M), floats(2, 3, 4)
     ),
     case(
+        "transposed_times_vector",
+        lambda x, y: [paddle.matmul(x, y, True), (x[0].T * 2) @ y],
+        floats(N, 3, 4),
+        floats(3),
+    ),
+    case(
+        "scaled_twice",
+        lambda x: F.softmax(paddle.matmul((y := x * 3) / 2, y, False, True)) @ y,
+        floats(N, 3, 4),
+    ),
+    case(
         "matmul_vectors",
         lambda x, y: [paddle.matmul(x, y, True, True), paddle.matmul(x, x)],
         floats(4),

@@ -69,6 +69,39 @@ def _moves_first_axis_inward(x: Value) -> bool:
     return len(perm) > 2 and perm[:-2] == list(range(1, len(perm) - 1)) and 0 in perm[-2:]
 
 
+def _scaling(x: Value) -> tuple[Value, float] | None:
+    """What a float tensor is a constant multiple of, and the factor."""
+    if x.node is None or x.node.op_type not in ("Mul", "Div") or x.dtype.kind != "f":
+        return None
+    a, b = x.node.inputs
+    for source, factor in ((a, b), (b, a)) if x.node.op_type == "Mul" else ((a, b),):
+        is_number = factor and isinstance(factor.data, np.ndarray) and factor.data.size == 1
+        if source and factor and is_number and source.shape == x.shape and (number := factor.array().item()):
+            return source, number if x.node.op_type == "Mul" else 1 / number
+    return None
+
+
+def _scaled_once(x: Value) -> Value:
+    outer = _scaling(x)
+    inner = outer and _scaling(outer[0])
+    return inner[0] * (inner[1] * outer[1]) if outer and inner else x
+
+
+@decomposes("MatMul", always)
+def product_of_twice_scaled(g: Helper, x: Value, y: Value) -> Value | None:
+    """The optimiser absorbs the outer factor, forgets that it reads the inner result, and may remove it."""
+    a, b = _scaled_once(x), _scaled_once(y)
+    return None if a is x and b is y else g.MatMul(a, b)
+
+
+@decomposes("MatMul", always)
+def product_with_vector(g: Helper, x: Value, y: Value) -> Value | None:
+    """Fusing a Transpose into it gives wrong numbers, and the optimiser moves one past casts and factors."""
+    if y.shape is None or y.rank != 1 or x.node is None or (x.shape is not None and x.rank == 1):
+        return None
+    return g.Squeeze(g.MatMul(x, g.Unsqueeze(y, [1])), [-1])
+
+
 @decomposes("MatMul", always)
 def product_of_equal_ranks(g: Helper, x: Value, y: Value) -> Value | None:
     """At unequal ranks the optimiser gives up half way through that fusion, and the process crashes."""
@@ -76,8 +109,6 @@ def product_of_equal_ranks(g: Helper, x: Value, y: Value) -> Value | None:
         return None
     if x.shape is None or y.shape is None or x.rank == y.rank:
         return None
-    if y.rank == 1:
-        return g.Squeeze(g.MatMul(x, g.Unsqueeze(y, [1])), [-1])
     if x.rank == 1:
         return g.Squeeze(g.MatMul(g.Unsqueeze(x, [0]), y), [-2])
     added = list(range(abs(x.rank - y.rank)))
