@@ -10,7 +10,7 @@ from .complex_tensors import angle
 from .operand_pairs import paired
 
 
-@mapper("multiply", "matmul", "bmm", "mv", "dot", "kron", on=Complex)
+@mapper("multiply", "matmul", "bmm", "mv", "dot", "kron", "cross", on=Complex)
 def multiply(g: Helper, x: Value | Complex, y: Value | Complex, **attrs: Any) -> Complex:
     return product(lambda a, b: registry.call(g, g.op.type, [a, b], attrs), x, y)
 
@@ -99,6 +99,19 @@ def sin(g: Helper, x: Complex) -> Complex:
 @mapper("cos", on=Complex)
 def cos(g: Helper, x: Complex) -> Complex:
     return Complex(g.Cos(x.real) * g.Cosh(x.imag), -g.Sin(x.real) * g.Sinh(x.imag))
+
+
+@mapper("tanh", on=Complex)
+def tanh(g: Helper, x: Complex) -> Complex:
+    """By the addition theorem, whose terms stay finite."""
+    rise, slope = g.Tanh(x.real), g.Tan(x.imag)
+    return divide(g, Complex(rise, slope), Complex(g.full(g.dims(rise), 1, rise.dtype), rise * slope))
+
+
+@mapper("sigmoid", on=Complex)
+def sigmoid(g: Helper, x: Complex) -> Complex:
+    half = tanh(g, x.map(lambda part: part / 2)).map(lambda part: part / 2)
+    return Complex(half.real + 0.5, half.imag)
 
 
 @mapper("equal", "isfinite", on=Complex)

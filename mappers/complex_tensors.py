@@ -114,6 +114,32 @@ def pad3d(g: Helper, x: Complex, paddings: Any, **attrs: Any) -> Complex:
     )
 
 
+@mapper("masked_fill", on=Complex)
+def masked_fill(g: Helper, x: Value | Complex, mask: Value, value: Value | Complex) -> Any:
+    return _partwise(g, (0, 2), [x, mask, value], {})
+
+
+@mapper("diag", on=Complex)
+def diag(g: Helper, x: Complex, **attrs: Any) -> Complex:
+    return Complex(
+        registry.call(g, "diag", [x.real], attrs),
+        registry.call(g, "diag", [x.imag], {**attrs, "padding_value": 0.0}),
+    )
+
+
+@mapper("set_value", on=Complex)
+def set_value(g: Helper, x: Complex, *bounds: Any, values: Sequence[complex], **attrs: Any) -> Complex:
+    return Complex(
+        registry.call(g, "set_value", [x.real, *bounds], {**attrs, "values": np.real(values)}),
+        registry.call(g, "set_value", [x.imag, *bounds], {**attrs, "values": np.imag(values)}),
+    )
+
+
+@mapper("nonzero", on=Complex)
+def nonzero(g: Helper, x: Complex) -> Any:
+    return registry.call(g, "nonzero", [cast(g, x, dtype=BOOL)], {})
+
+
 @mapper("angle")
 def angle(g: Helper, x: Value | Complex) -> Value:
     if isinstance(x, Complex):

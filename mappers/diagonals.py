@@ -48,7 +48,11 @@ def diagonal(g: Helper, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int
 
 
 @mapper("trace")
-def trace(g: Helper, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+def trace(
+    g: Helper, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1, sorts_axes: bool = False
+) -> Value:
+    if sorts_axes:
+        axis1, axis2 = sorted((g.axis(x, axis1), g.axis(x, axis2)))
     return g.ReduceSum(diagonal(g, x, offset=offset, axis1=axis1, axis2=axis2), [x.rank - 2], keepdims=0)
 
 

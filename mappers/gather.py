@@ -3,16 +3,18 @@
 from paddle2onnx_py.dtypes import BOOL, INT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.operands import Vector
 from paddle2onnx_py.registry import mapper
 
+from .run_time_axis import on_axis
 from .shape import broadcast_tensors
 
 
 @mapper("gather")
-def gather(g: Helper, x: Value, index: Value, axis: int | None) -> Value:
+def gather(g: Helper, x: Value, index: Value, axis: Vector | None) -> Value:
     if index.rank == 2:
         index = g.flatten(index)  # a column
-    return g.Gather(x, index, axis=axis or 0)
+    return on_axis(g, x, axis or g.vector([0]), lambda along: [g.Gather(x, index, axis=along)])[0]
 
 
 @mapper("index_select")

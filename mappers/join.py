@@ -10,17 +10,27 @@ from paddle2onnx_py.helper.tensors import LAST
 from paddle2onnx_py.operands import Vector
 from paddle2onnx_py.registry import mapper
 
+from .run_time_axis import on_axis
 from .sizes import entries, known, reshape_to, size, static_size, with_shape
 
 
 @mapper("concat")
-def concat(g: Helper, x: list[Value], axis: int) -> Value:
+def concat(g: Helper, x: list[Value], axis: Vector) -> Value:
+    def fits(along: int) -> bool:
+        across = (sizes for i, sizes in enumerate(zip(*(part.dims for part in x), strict=True)) if i != along)
+        return all(len({extent for extent in sizes if isinstance(extent, int)}) < 2 for sizes in across)
+
+    widest = max(x, key=lambda part: len(part.shape or ()))
+    return on_axis(g, widest, axis, lambda along: [_concat(g, x, along)], fits)[0]
+
+
+def _concat(g: Helper, x: list[Value], axis: int) -> Value:
     # Paddle skips an empty part, even one of another rank.
     parts = [part for part in x if 0 not in (part.shape or ())]
     if len(parts) < len(x) and all(part.rank == x[0].rank for part in x):
         parts = [part for part in x if part.dims[axis] != 0]
     parts = [g.flatten(part) if part.shape == () else part for part in parts or x[:1]]
-    return g.Concat(*parts, axis=axis if parts[0].shape is None else g.axis(parts[0], axis))
+    return g.Concat(*parts, axis=axis)
 
 
 @mapper("stack")
@@ -31,8 +41,21 @@ def stack(g: Helper, x: list[Value], *, axis: int = 0) -> Value:
 
 
 @mapper("split")
-def split(g: Helper, x: Value, sections: Vector, axis: int) -> list[Value]:
-    axis, lengths = g.axis(x, axis), known(sections)
+def split(g: Helper, x: Value, sections: Vector, axis: Vector) -> list[Value]:
+    def fits(along: int) -> bool:
+        extent, lengths = x.dims[along], known(sections)
+        given = [length for length in lengths if isinstance(length, int) and length >= 0]
+        return (
+            isinstance(extent, str)
+            or extent == sum(given)
+            or (extent > sum(given) and len(given) < len(lengths))
+        )
+
+    return on_axis(g, x, axis, lambda along: _split_sections(g, x, sections, along), fits)
+
+
+def _split_sections(g: Helper, x: Value, sections: Value, axis: int) -> list[Value]:
+    lengths = known(sections)
     if -1 in lengths or None in lengths:
         rest = g.dim(x, axis) - g.ReduceSum(sections, keepdims=1) - 1  # the sum has the -1 in it
         if -1 in lengths:
@@ -45,8 +68,14 @@ def split(g: Helper, x: Value, sections: Vector, axis: int) -> list[Value]:
 
 
 @mapper("split_with_num")
-def split_with_num(g: Helper, x: Value, axis: int, *, num: int) -> list[Value]:
-    axis = g.axis(x, axis)
+def split_with_num(g: Helper, x: Value, axis: Vector, *, num: int) -> list[Value]:
+    def fits(along: int) -> bool:
+        return isinstance(extent := x.dims[along], str) or extent % num == 0
+
+    return on_axis(g, x, axis, lambda along: _split_evenly(g, x, num, along), fits)
+
+
+def _split_evenly(g: Helper, x: Value, num: int, axis: int) -> list[Value]:
     extent = size(g, x, axis)
     if isinstance(extent, int) and extent % num:
         raise UnsupportedError(f"an axis of size {extent} has no {num} equal parts")

@@ -174,7 +174,8 @@ def _flags(g: Helper, x: Value) -> Value:
 def logsumexp(
     g: Helper, x: Value, *, axis: Sequence[int] = (), keepdim: bool = False, reduce_all: bool = False
 ) -> Value:
-    return reduce(g, "ReduceLogSumExp", x, () if reduce_all else axis, keepdim)
+    result = reduce(g, "ReduceLogSumExp", x, () if reduce_all else axis, keepdim)
+    return result + (result - result)  # Paddle subtracts the maximum, and gets NaN where that is infinite
 
 
 def _extreme_position(name: str) -> None:
@@ -206,7 +207,7 @@ _extreme_position("Min")
 def _position(g: Helper, op_type: str, x: Value, axis: Value | None, keepdim: bool) -> Value:
     if axis is None or x.shape == ():
         found = g.emit(op_type, g.flatten(x), axis=0, keepdims=False)
-        return g.Unsqueeze(found, list(range(x.rank))) if keepdim else found
+        return g.Unsqueeze(found, list(range(x.rank)) if axis is None else [0]) if keepdim else found
     if known := items.numbers(axis):
         return g.emit(op_type, x, axis=known[0] if x.shape is None else g.axis(x, known[0]), keepdims=keepdim)
     # ONNX wants the axis as an attribute, so fold the tensor around it.

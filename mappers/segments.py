@@ -57,7 +57,8 @@ def reindex_graph(
 ) -> tuple[Value, Value, Value]:  # the tables are scratch space for a GPU
     named = g.Concat(g.flatten(x), g.flatten(neighbors), axis=0)
     nodes, _, numbers = g.emit_many("Unique", 3, g.cast(named, INT64), sorted=0)
-    sources, targets = g.slice(numbers, 0, g.dim(x, 0)), g.Gather(numbers, run_numbers(g, count))
+    owners = g.Mod(run_numbers(g, count), g.dim(x, 0))  # each kind of edge has counts of its own
+    sources, targets = g.slice(numbers, 0, g.dim(x, 0)), g.Gather(numbers, owners)
     return g.cast(sources, x.dtype), g.cast(targets, x.dtype), g.cast(nodes, x.dtype)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from paddle2onnx_py import dims
 from paddle2onnx_py.dtypes import INT32, INT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
@@ -44,18 +45,26 @@ def flatten(g: Helper, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -> 
 
 
 @mapper("squeeze")
-def squeeze(g: Helper, x: Value, axis: list[int], *, returned: Sequence[int] = ()) -> Value:
+def squeeze(
+    g: Helper, x: Value, axes: Vector, *, returned: Sequence[int] = (), any_rank: bool = False
+) -> Value:
     """Paddle passes over an axis whose size is not 1, so a dynamic one leaves the rank open.
 
     That is followed for a result that the model only returns. One that it computes with needs a rank,
     and gets the one that the saver assumed: the converted model then fails on any other size than 1.
+    Without axes, the saver assumes that no dynamic size is 1, which is needed unless `any_rank` will do.
     """
+    if not axes.is_constant:
+        return _squeeze_at(g, x, axes)
+    axis = axes.array().tolist()
     if x.shape is None:
         return g.Squeeze(x, axis or None)
     chosen = {g.axis(x, each) for each in axis} or range(x.rank)
     dynamic = [i for i, extent in enumerate(x.shape) if i in chosen and isinstance(extent, str)]
     if dynamic and not axis:
-        return g.Squeeze(x)
+        result = g.Squeeze(x)
+        result.shape = None if any_rank else dims.unknown_shape(x.rank - x.shape.count(1))
+        return result
     if dynamic and returned:
         is_dropped = g.And(g.Equal(g.dims(x), 1), [i in chosen for i in range(x.rank)])
         return g.Reshape(x, g.Compress(g.dims(x), g.Not(is_dropped), axis=0), allowzero=1)
@@ -139,6 +148,15 @@ def run_numbers(g: Helper, lengths: Value) -> Value:
         g.full(total + 1, 0, INT64), ends, g.full(g.dims(ends), 1, INT64), reduction="add"
     )
     return g.slice(g.CumSum(marks, 0), 0, 0, -1)
+
+
+def _squeeze_at(g: Helper, x: Value, axes: Value) -> Value:
+    """The reshape fails unless each of the axes has size 1."""
+    is_chosen = g.Equal(g.Unsqueeze(g.Mod(axes, x.rank), [1]), g.arange(x.rank))
+    is_kept = g.Equal(g.ReduceSum(g.cast(is_chosen, INT64), [0], keepdims=0), 0)
+    target = g.Compress(g.dims(x), is_kept, axis=0)
+    target.shape = (x.rank - len(known(axes)),)
+    return g.Reshape(x, target, allowzero=1)
 
 
 def _unsqueeze_at(g: Helper, x: Value, axis: Value) -> Value:

@@ -96,6 +96,8 @@ def merge_axes(g: Helper, x: Value, start: int, end: int) -> Value:
         return g.Unsqueeze(x, [start])
     if end - start == x.rank:
         return g.flatten(x)
+    if (start, end) == (1, x.rank) and isinstance(product(x.dims[1:]), str):
+        return g.Flatten(x, axis=1)  # a reshape to [0, -1] fails on an empty batch
     merged = g.ReduceProd(g.dims(x, start, end), keepdims=1)
     return reshape_to(g, x, g.vector([*sizes(g, x, 0, start), merged, *sizes(g, x, end)]))
 

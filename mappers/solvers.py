@@ -44,6 +44,8 @@ def complex_inverse(g: Helper, x: Complex) -> Complex:
 def solve(g: Helper, x: Value, y: Value) -> Value:
     if not _holds_vectors(x, y):
         return elimination.solve(g, x, y)
+    if y.rank > 1 and y.dims != x.dims[:-1]:  # fail where the sizes turn out to make it a matrix
+        y = g.Reshape(y, g.dims(x, 0, -1), allowzero=1)
     solution = elimination.solve(g, x, g.Unsqueeze(y, [y.rank]))
     return g.Squeeze(solution, [solution.rank - 1])
 

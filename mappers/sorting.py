@@ -10,7 +10,7 @@ from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.operands import Vector
 from paddle2onnx_py.registry import mapper
 
-from .sizes import known, merge_axes, with_shape
+from .sizes import merge_axes, with_shape
 
 Found = tuple[Value, Value]  # values, and their indices
 
@@ -20,7 +20,7 @@ def topk(g: Helper, x: Value, k: Vector, *, axis: int = -1, largest: bool = True
     if x.rank == 0:
         return x, g.constant(0)
     axis = g.axis(x, axis)
-    shape = [*x.dims[:axis], known(k)[0], *x.dims[axis + 1 :]]
+    shape = [*x.dims[:axis], k.items[0] if k.items else None, *x.dims[axis + 1 :]]
     values, indices = g.emit_many("TopK", 2, _sort_key(g, x), k, axis=axis, largest=int(largest))
     if is_float(x.dtype):
         values = g.GatherElements(x, indices, axis=axis)

@@ -4,6 +4,7 @@ import numpy as np
 
 from paddle2onnx_py import Helper, UnsupportedError, Value, mapper
 from paddle2onnx_py.dtypes import FLOAT64, INT32, INT64
+from paddle2onnx_py.program import Var
 
 from .diagonals import diagonal
 from .eigenvectors import VectorsOfArbitrarySign
@@ -101,7 +102,10 @@ def lstsq(
         g.Where(is_kept, right / values / values, 0), g.MatMul(transposed(g, scaled_left), target)
     )
     residuals = None  # the other drivers give them or not, as the rank turns out
-    if driver == "gels" and isinstance(rows, int) and isinstance(columns, int) and rows > columns:
+    is_static = isinstance(rows, int) and isinstance(columns, int)
+    if is_static and isinstance(declared := g.op.outputs[1], Var) and declared.shape == (0,):
+        residuals = g.constant([], x.dtype)
+    elif driver == "gels" and isinstance(rows, int) and isinstance(columns, int) and rows > columns:
         errors = g.MatMul(g.cast(x, FLOAT64), solution) - target
         residuals = _vectors(g, g.ReduceSum(errors * errors, [x.rank - 2]), x)
     rank = g.ReduceSum(g.cast(is_kept, INT32), [x.rank - 2, x.rank - 1], keepdims=0)

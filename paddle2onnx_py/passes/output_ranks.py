@@ -15,7 +15,7 @@ def declare_output_ranks(graph: Graph, declared: Sequence[Var]) -> None:
     _follow_branches(graph, highest)
     for output, var in zip(graph.outputs, declared, strict=True):
         if output.shape is None:
-            output.shape = dims.unknown_shape(highest.get(output, len(var.shape or ())))
+            output.shape = dims.unknown_shape(highest.get(output) or len(var.shape or ()))
 
 
 def _follow_branches(graph: Graph, highest: dict[Value, int]) -> None:

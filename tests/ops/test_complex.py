@@ -69,6 +69,11 @@ TENSORS = [
         2,
         4,
     ),
+    on_complex("masked_fill", lambda z: paddle.masked_fill(z, z.real() > 0, 2.0), N, 3),
+    on_complex("set_value", lambda z: paddle.static.setitem(z, (slice(None), 1), 1 + 2j), N, 3),
+    on_complex("diag_and_nonzero", lambda z: (d := paddle.diag(z), paddle.nonzero(d)), 3),
+    on_complex("squashed", lambda z: (z.tanh(), F.sigmoid(z)), N, 3, tolerance=1e-4),
+    on_complex("cross", lambda z: paddle.cross(z, z.flip(1), 1), N, 3),
 ]
 
 FOURIER = [

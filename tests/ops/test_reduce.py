@@ -119,6 +119,12 @@ CASES = [
         array([-500.0, -INF, -499.0, 0.0, 500.0]),
         expect=np.logaddexp.accumulate,
     ),
+    case("argmax_0d_keepdim", lambda x: [paddle.argmax(x, 0, True), paddle.argmin(x, None, True)], floats()),
+    case(
+        "logsumexp_infinite",
+        lambda x: paddle.logsumexp(x, 1),
+        [[-np.inf, -np.inf], [1, np.inf], [1, -np.inf]],
+    ),
 ]
 test_cases = table(CASES)
 

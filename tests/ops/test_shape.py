@@ -112,6 +112,7 @@ CREATION = [
 ]
 
 SHAPES = [
+    case("flatten_empty_batch", lambda x: x.flatten(1), floats(Axis(2, 0), M, H)),
     case(
         "questions",
         lambda x: [paddle.shape(x), paddle.numel(x), paddle.is_empty(x)],
@@ -214,6 +215,7 @@ DIAGONALS = [
         floats(N, 4, M),
     ),
     case("trace", lambda x: [x.trace(1, -1, 0), x[0].trace()], floats(N, 2, M)),
+    case("trace_descending_axes", lambda x: paddle.trace(x, 1, -1, 0), floats(N, 2, M), legacy_only=True),
     case("fill_diagonal", lambda x: paddle._C_ops.fill_diagonal(x, 9.0, 1, False), floats(H, 3)),
     case("fill_diagonal_wraps", lambda x: paddle._C_ops.fill_diagonal(x, 9.0, -1, True), floats(H, 3)),
     case("fill_diagonal_cube", lambda x: paddle._C_ops.fill_diagonal(x, 9.0, 0, True), ints(3, 3, 3)),
@@ -225,7 +227,28 @@ DIAGONALS = [
     ),
 ]
 
-CASES = [*CREATION, *SHAPES, *JOINS, *DIAGONALS]
+RUN_TIME_AXES = [
+    case(
+        "concat_axis_fed",
+        lambda x, y, a: paddle.concat([x, y], a),
+        floats(N, M),
+        floats(N, M),
+        array([0], [-1]),
+    ),
+    case(
+        "concat_axis_fed_one_fits",
+        lambda x, y, a: paddle.concat([x, y], a),
+        floats(N, 2),
+        floats(N, 3),
+        array([1]),
+    ),
+    case("split_axis_fed", lambda x, a: paddle.split(x, [1, -1], a), floats(M, 3, 1), array([0], [1])),
+    case("chunk_axis_fed", lambda x, a: paddle.chunk(x, 2, a), floats(4, 3, 6), array([0], [2]), legacy=True),
+    case("gather_axis_fed", paddle.gather, floats(M, 3), ints(N, high=3), array([0], [1])),
+    case("squeeze_axes_fed", lambda x, a: paddle.squeeze(x, a), floats(1, N, 1), array([0], [-1])),
+]
+
+CASES = [*CREATION, *SHAPES, *JOINS, *DIAGONALS, *RUN_TIME_AXES]
 test_cases = table(CASES)
 
 

@@ -104,6 +104,15 @@ GRAPHS = [
         *EDGES,
     ),
     case(
+        "reindex_heter_graph",
+        lambda x, a, b, m, n: geometric.reindex_heter_graph(x, [a, b], [m, n]),
+        array([7, 2]),
+        ints(3),
+        ints(2),
+        array([2, 1], dtype="int32"),
+        array([0, 2], dtype="int32"),
+    ),
+    case(
         "reindex_graph",
         geometric.reindex_graph,
         array([7, 2, 5]),

@@ -123,7 +123,11 @@ def _triangle(op: LegacyOp) -> list[Op]:
 
 
 def _is_paddle_2(op: LegacyOp) -> bool:
-    """Paddle 3 changed slices that run backwards (`old_bounds`) and the mean of integers (`truncates`)."""
+    """Whether the op predates Paddle 3, which changed three things.
+
+    They are slices that run backwards (`old_bounds`), the mean of integers (`truncates`), and the trace
+    over axes in descending order (`sorts_axes`).
+    """
     return op.version < 3_000_000
 
 
@@ -249,7 +253,8 @@ RULES: dict[str, Rule] = {
     # Diagonals
     "diag": Row("diag", "Diagonal", offset=0, padding_value=0.0),
     "diag_v2": Row("diag", offset=0, padding_value=0.0),
-    **same("diag_embed diagonal trace", "Input"),
+    **same("diag_embed diagonal", "Input"),
+    "trace": lambda op: Row("trace", "Input", sorts_axes=_is_paddle_2(op))(op),
     "fill_diagonal": Row("fill_diagonal"),
     "fill_diagonal_tensor": Row("fill_diagonal_tensor", "X Y"),
     "tril_triu": _triangle,
