@@ -1,5 +1,6 @@
 """The three comparisons: model by model, a whole collection, and ever larger models."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from benchmarks.answers import answers_for
 from benchmarks.converters import OURS, Converter, Words, measure, users_environment
 from benchmarks.make_model import make_model
 from benchmarks.referee import Referee
+from paddle2onnx_py.parser import locate
 
 Figures: TypeAlias = dict[str, Any]
 Row: TypeAlias = dict[str, Figures]  # by converter; one whose output is not right has only a `fault`
@@ -73,6 +75,7 @@ def compare_batch(
 
 
 def _convert_in_turns(program: Path, converters: Sequence[Converter], scratch: Path, repeats: int) -> Row:
+    _fill_page_cache(program)
     row: Row = {converter.name: {} for converter in converters if converter.reads(program)}
     for converter in [*converters] * repeats:
         figures = row.get(converter.name)
@@ -87,6 +90,13 @@ def _convert_in_turns(program: Path, converters: Sequence[Converter], scratch: P
         elif not figures or cost.seconds < figures["seconds"]:
             figures.update(seconds=cost.seconds, megabytes=cost.megabytes)
     return row
+
+
+def _fill_page_cache(program: Path) -> None:
+    """Or else the converter that goes first would pay for the disk."""
+    for path in [program, *locate(program).weights]:
+        with path.open("rb") as file, Path(os.devnull).open("wb") as nowhere:
+            shutil.copyfileobj(file, nowhere)
 
 
 def _output(scratch: Path, name: str) -> Path:
