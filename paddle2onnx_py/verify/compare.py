@@ -12,7 +12,8 @@ import numpy as np
 from paddle2onnx_py.dtypes import Array, is_float
 from paddle2onnx_py.verify.report import Comparison
 
-NOISE_FLOOR = 1e-7
+NOISE_FLOOR = 5e-7  # ONNX Runtime's sigmoid and tanh are accurate only to a few times 1e-7
+_LEAST_MAGNITUDE = 5e-4  # of which the floor is float32's tolerance
 _MASKING = 9e3  # additive masks use -1e4 and beyond
 _MAX_TIED_ROWS = 2000
 _MAX_FIXED_ANSWER = 4096
@@ -56,7 +57,7 @@ def _errors(got: Array, want: Array, tolerance: Tolerance) -> tuple[Array, float
         finite = np.isfinite(ours) & np.isfinite(theirs)
         gap = np.nan_to_num(np.where(finite, np.abs(ours - theirs), 0))
         typical = _typical(theirs)
-        relative = np.where(finite, gap / (np.abs(theirs) + typical + NOISE_FLOOR), 0)
+        relative = np.where(finite, gap / (np.abs(theirs) + typical + _LEAST_MAGNITUDE), 0)
         wrong = got != want
         if is_float(want.dtype):
             special = wrong & ~(np.isnan(ours) & np.isnan(theirs))

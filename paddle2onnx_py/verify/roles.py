@@ -63,6 +63,10 @@ def role_of(x: Input, outline: Outline) -> Role:
     sizes = {}
     for op, var in _uses(x.var, outline, _KEEPS_AXES):
         sizes.update(_demanded_sizes(op, var, len(x.shape)))
+    layers = {op for op, var in uses if op.type == "rnn" and var in variables(op.inputs[1:2])}
+    if layers and len(x.shape) == 3:
+        rows = sum(op.attrs.get("num_layers", 1) * (2 if op.attrs.get("is_bidirec") else 1) for op in layers)
+        return Role(Kind.STATE, None, {0: rows, 2: max(op.attrs.get("hidden_size", 0) for op in layers)})
     patterns = _ANY_BY_NAME | (_FLOATS_BY_NAME if is_float(x.dtype) else _INTEGERS_BY_NAME)
     name = x.var.name.lower()
     kind = next((kind for pattern, kind in patterns.items() if re.search(pattern, name)), None)
@@ -73,9 +77,6 @@ def _kind_by_use(x: Input, uses: list[tuple[Op, Var]], limit: int | None) -> Kin
     if x.dtype.kind == "b":
         return Kind.MASK if len(x.shape) > 1 else Kind.NUMBERS
     if is_float(x.dtype):
-        is_state = any(op.type == "rnn" and var in variables(op.inputs[1:2]) for op, var in uses)
-        if is_state and len(x.shape) == 3:
-            return Kind.STATE
         return Kind.NUMBERS
     if limit:
         return Kind.IDS

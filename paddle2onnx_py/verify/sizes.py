@@ -35,6 +35,8 @@ _FALLBACKS = [
     Plan(1, 320, 320, 512),
     Plan(1, 512, 512, 16000),
     Plan(1, 640, 640, 3),
+    Plan(16, 64, 64, 8),  # for a first axis that counts frames, not samples
+    Plan(24, 64, 64, 12),
 ]
 _PER_SAMPLE = (Kind.LENGTHS, Kind.RATIOS)
 
@@ -52,7 +54,9 @@ def candidates(
     plans = [Plan(1, side, wide, short), *(Plan(n, side + 32, side, short + 4) for n in (2, 1))]
     hinted = [plan._replace(hint=hint) for plan, hint in zip(plans, hints, strict=False)]
     return {
-        _shapes(inputs, roles, plan): _shapes(inputs, roles, plan._replace(batch=3 - plan.batch))
+        _shapes(inputs, roles, plan): _shapes(
+            inputs, roles, plan._replace(batch=1 if plan.batch == 2 else plan.batch + 1)
+        )
         for plan in (*hinted, *plans, *_FALLBACKS)
     }
 

@@ -11,7 +11,7 @@ from paddle2onnx_py.parser import read_program
 from paddle2onnx_py.verify.feeds import USUAL, Generator
 from paddle2onnx_py.verify.interface import match
 from paddle2onnx_py.verify.outline import Outline
-from tests.harness import H, N, PirFile, W, floats
+from tests.harness import H, M, N, PirFile, W, floats
 from tests.verify.planting import MODELS, planted, saved
 
 
@@ -121,3 +121,12 @@ def test_tensors_at_a_cut_that_must_fit_each_other_come_from_the_model(tmp_path)
     model = saved(tmp_path, pyramid, floats(N, 3, H, W))
     report = paddle2onnx_py.convert(model, inputs=["tanh_0", "sin_0"], verify=True).report
     assert report.runs[0].inputs["tanh_0"][2] == 2 * report.runs[0].inputs["sin_0"][2]
+
+
+def test_the_state_of_a_recurrent_layer_fits_it(tmp_path):
+    def recurrent():
+        gru = nn.GRU(3, 5, num_layers=3)
+        return lambda x, state: gru(x, state)[0]
+
+    model = saved(tmp_path, recurrent, floats(N, H, 3), floats(W, N, M))
+    assert [feed["x1"].shape for feed in feeds(model)] == [(3, 1, 5), (3, 2, 5)]
