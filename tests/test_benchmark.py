@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import paddle2onnx_py
 from benchmarks import summary, trials
-from benchmarks.answers import RECORD, Answers
+from benchmarks.answers import RECORD, Answers, answers_for
 from benchmarks.converters import OURS, P2O, Converter, measure
 from benchmarks.referee import Referee
+from tests.harness import run_onnx
 from tests.harness.handmade import PirFile
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stopwatch needs POSIX")
@@ -43,6 +45,14 @@ def test_only_right_outputs_get_figures(tmp_path):
     assert row[OURS]["nodes"] == 1
     assert row[P2O].keys() == {"fault"} and "values differ" in row[P2O]["fault"]
     assert "no model" in row["paddle2onnx-2.1.0"]["fault"]
+
+
+def test_paddle_answers_where_nothing_is_recorded():
+    program = ROOT / "models" / "pir" / "classifier" / "model.json"
+    answers = answers_for(program)
+    (outputs,) = run_onnx(paddle2onnx_py.convert(program).model, answers.feed)
+    assert answers.fault(outputs) is None
+    assert "differ" in answers.fault([x + 1 for x in outputs])
 
 
 def test_a_sampled_answer_holds_shape_and_values():
