@@ -121,5 +121,7 @@ class _Translator:
 
     def _has_one_rank(self, op: Op) -> bool:
         """Where paths of different ranks have met, a declared rank holds on one of them only."""
+        if op.blocks or op.type in ("reshape", "squeeze"):  # Paddle guesses where the data decide the rank
+            return False
         operands = map(self.values.get, variables(op.inputs))
-        return not op.blocks and all(isinstance(x, Value) and x.shape is not None for x in operands)
+        return all(isinstance(x, Value) and x.shape is not None for x in operands)

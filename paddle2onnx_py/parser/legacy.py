@@ -239,6 +239,10 @@ class _Reader:
             self._scopes.block.results.append(self._read(condition))
 
         self._scopes.close_loop(op, *self._scopes.nested(fill))
+        # The saver declares an input that a loop overwrites with the sizes that it has after a trip.
+        for _, fed in self._feeds:
+            if fed.shape and fed in op.inputs[1:]:
+                fed.shape = (None,) * len(fed.shape)
         return [op]
 
     def _recurrent(self, saved: _Message, attrs: _Attrs) -> list[Op]:

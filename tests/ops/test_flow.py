@@ -155,8 +155,15 @@ def checked_and_printed(x):
     return paddle.static.Print(x * 2, first_n=0) * 3
 
 
+def shrink_input(x):
+    while paddle.shape(x)[1] > 2:
+        x = x[:, 1:] + x[:, :-1]
+    return x
+
+
 X = floats(N, 3)
 CASES = [
+    case("shrink_input", shrink_input, floats(N, 5), jit=True, legacy=True),
     case("grow_cache", grow_cache, X, jit=True, legacy=True),
     case("defined_in_body", defined_in_body, X, jit=True, legacy=True),
     case("defined_in_one_arm", defined_in_one_arm, X, jit=True, legacy_only=True),

@@ -260,3 +260,16 @@ def test_returned_squeeze_drops_only_the_axes_that_are_one(opset, tmp_path):
         ((got,),) = run_onnx(model, feed)
         assert got.shape == shape
         assert_same(got, want)
+
+
+def classifier(x):
+    return F.softmax(paddle.nn.Linear(3, 4)(x.squeeze())), x.squeeze().sum(-1), x.squeeze(0) * 2
+
+
+def test_squeeze_without_axes_drops_a_batch_of_one(tmp_path):
+    recording = record(case("classifier", classifier, floats(Axis(1, 2), 3, 1, 1)), tmp_path)
+    model = paddle2onnx_py.convert(recording.program).model
+    assert [outputs[0].shape for _, outputs in recording.runs] == [(4,), (2, 4)]
+    for feed, expected in recording.runs:
+        for got, want in zip(*run_onnx(model, feed), expected, strict=True):
+            assert_same(got, want)
