@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import onnx
     import paddle
 
+    from paddle2onnx_py.graph import Model
     from paddle2onnx_py.program import Program
     from paddle2onnx_py.verify.api import Gate
     from paddle2onnx_py.verify.report import Report
@@ -37,6 +38,20 @@ class Conversion:
     data_path: Path | None = None
     model: onnx.ModelProto | None = None
     report: Report | None = None  # if it was verified
+
+    @classmethod
+    def of(
+        cls, built: Model, made: writer.Written | onnx.ModelProto, report: Report | None = None
+    ) -> Conversion:
+        inputs = [x.name for x in built.graph.inputs]
+        summary = built.opset, inputs, built.output_names, sum(1 for _ in built.graph.walk())
+        if isinstance(made, writer.Written):
+            return cls(*summary, made.nbytes, made.path, made.data_path, report=report)
+        return cls(*summary, made.ByteSize(), model=made, report=report)
+
+    def __str__(self) -> str:
+        files = " and ".join(str(path) for path in (self.path, self.data_path) if path) or "a model in memory"
+        return f"{files} (opset {self.opset}, {self.nodes} nodes, {self.nbytes / 1e6:.2f} MB)"
 
 
 def convert(
@@ -73,8 +88,6 @@ def convert(
         if output is not None:
             writer.check_target(Path(output), sources)
         built = build_model(program, chosen)
-        inputs = [x.name for x in built.graph.inputs]
-        summary = built.opset, inputs, built.output_names, sum(1 for _ in built.graph.walk())
         check = _verifier(program, params, chosen, verify, str(output or "in memory")) if verify else None
         if output is None:
             proto = writer.to_proto(built)
@@ -83,14 +96,13 @@ def convert(
 
                 with tempfile.TemporaryDirectory() as scratch:
                     writer.write(built, Path(scratch, "model.onnx"), check=check)
-            return Conversion(*summary, proto.ByteSize(), model=proto, report=check.report if check else None)
+            return Conversion.of(built, proto, check.report if check else None)
         if check:
             sources += check.feed_files
         written = writer.write(
             built, Path(output), inputs=sources, external_data=chosen.external_data, check=check
         )
-        report = check.report if check else None
-        return Conversion(*summary, written.nbytes, written.path, written.data_path, report=report)
+        return Conversion.of(built, written, check.report if check else None)
 
 
 def _verifier(

@@ -157,6 +157,4 @@ def _share_equal_constants(models: Iterable[Model]) -> None:
 
 
 def _summary(model: Model, file: writer.Written, gate: Gate | None) -> Conversion:
-    inputs, nodes = [x.name for x in model.graph.inputs], sum(1 for _ in model.graph.walk())
-    summary = model.opset, inputs, model.output_names, nodes, file.nbytes, file.path, file.data_path
-    return Conversion(*summary, report=gate.report if gate else None)
+    return Conversion.of(model, file, gate.report if gate else None)

@@ -36,8 +36,7 @@ def run(args: argparse.Namespace) -> int:
         verify.show(done.report, args.json)
     if args.json:
         return 0
-    data = f" and {done.data_path}" if done.data_path else ""
-    print(f"wrote {done.path}{data} (opset {done.opset}, {done.nodes} nodes, {done.nbytes / 1e6:.2f} MB)")
+    print(f"wrote {done}")
     return 0
 
 

@@ -24,6 +24,5 @@ def run(args: argparse.Namespace) -> int:
         strict=args.strict,
         external_data=args.external_data or False,
     )
-    data = f" and {done.data_path}" if done.data_path else ""
-    print(f"wrote {done.path}{data} (opset {done.opset}, {done.nodes} nodes, {done.nbytes / 1e6:.2f} MB)")
+    print(f"wrote {done}")
     return 0

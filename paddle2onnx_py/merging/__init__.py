@@ -47,13 +47,10 @@ def merge(
         except UnsupportedError as error:
             raise UnsupportedError(f"cannot merge {first} and {second}: {error}") from error
         _share_equal_constants(sources[0].constants + sources[1].constants)
-        inputs = [x.name for x in model.graph.inputs]
-        summary = model.opset, inputs, model.output_names, sum(1 for _ in model.graph.walk())
         if output is None:
-            proto = writer.to_proto(model)
-            return Conversion(*summary, proto.ByteSize(), model=proto)
+            return Conversion.of(model, writer.to_proto(model))
         written = writer.write(model, Path(output), inputs=files, external_data=external_data)
-        return Conversion(*summary, written.nbytes, written.path, written.data_path)
+        return Conversion.of(model, written)
 
 
 def _check_names(first: Source, second: Source, switch: str, strict: bool) -> None:
