@@ -108,6 +108,20 @@ def _mean(x: Array, axis: tuple[int, ...] | None = None) -> Any:
     return x.mean(axis, FLOAT64)
 
 
+def _length(x: Array, axis: tuple[int, ...] | None = None) -> Any:
+    return np.sqrt(np.square(x, dtype=FLOAT64).sum(axis))
+
+
+def _running_sum(node: Node, x: Array, along: Array) -> Any:
+    axis = along.item()
+    backwards = axis if node.attrs.get("reverse") else ()
+    totals = np.cumsum(np.flip(x, backwards), axis, x.dtype)
+    if node.attrs.get("exclusive"):
+        totals = np.roll(totals, 1, axis)
+        np.moveaxis(totals, axis, 0)[:1] = 0
+    return np.flip(totals, backwards)
+
+
 def _clip(node: Node, x: Array, low: Array | None = None, high: Array | None = None) -> Any:
     x = x if low is None else np.maximum(x, low)
     return x if high is None else np.minimum(x, high)
@@ -165,12 +179,11 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "Xor": np.logical_xor,
 }
 KERNELS: dict[str, Callable[..., Any]] = {
-    **{op_type: _plain(function) for op_type, function in _UFUNCS.items()},
-    **dict.fromkeys(["Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"], _same_elements),
     "BatchNormalization": _batch_norm,
     "Clip": _clip,
     "Concat": lambda node, *parts: np.concatenate(parts, node.attrs["axis"]),
     "ConstantOfShape": lambda node, shape: np.full(shape, node.attrs.get("value", [0])[0]),
+    "CumSum": _running_sum,
     "Div": _divide,
     "Expand": lambda node, x, shape: np.broadcast_to(x, static_shape(node.outputs[0])),
     "Gather": lambda node, x, indices: np.take(x, indices, node.attrs.get("axis", 0)),
@@ -179,6 +192,7 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "Min": lambda node, *arrays: functools.reduce(np.minimum, arrays),
     "Mod": lambda node, x, y: np.fmod(x, y) if node.attrs.get("fmod") else np.mod(x, y),
     "Range": _range,
+    "ReduceL2": _reduction(_length),
     "ReduceMax": _reduction(np.max),
     "ReduceMean": _reduction(_mean),
     "ReduceMin": _reduction(np.min),
@@ -194,3 +208,5 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "Transpose": lambda node, x: np.transpose(x, node.attrs.get("perm")),
     "Trilu": _triangle,
 }
+KERNELS |= {op_type: _plain(function) for op_type, function in _UFUNCS.items()}
+KERNELS |= dict.fromkeys(["Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"], _same_elements)
