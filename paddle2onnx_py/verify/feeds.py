@@ -51,7 +51,7 @@ class Generator:
                 raise UsageError(
                     f"input {x.var.name} of shape {list(shape)} is too large to make up; use --feed"
                 )
-        data = [shape for _, role, shape in rows if role.kind in (Kind.NUMBERS, Kind.IDS)]
+        data = [shape for _, role, shape in rows if role.kind in (Kind.NUMBERS, Kind.SMOOTH, Kind.IDS)]
         image = next((shape for shape in data if len(shape) == 4), (1, 3, 128, 128))
         frame = image[1:3] if image[3] <= 4 < image[1] else image[2:]
         series = [shape[1] for shape in data if len(shape) > 1]
@@ -99,6 +99,11 @@ class Generator:
                 return np.sort(random.integers(0, limit or 100, shape))
             case Kind.IMAGE_SIZE if shape and shape[-1] <= 3:
                 return np.broadcast_to([*frame, 1][: shape[-1]], shape)
+            case Kind.SMOOTH:
+                waves = random.integers(1, 3, (2, *shape[:2], 1, 1))
+                rows, columns = (np.linspace(0, np.pi, size) for size in shape[2:])
+                heights = random.uniform(0.5, 1, waves[0].shape)
+                return heights * np.sin(waves[0] * rows[:, None]) * np.sin(waves[1] * columns)
             case Kind.SCALE:
                 return random.uniform(0.7, 1.5, shape)
         if is_float(x.dtype):

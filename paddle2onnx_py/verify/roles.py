@@ -25,6 +25,7 @@ class Kind(Enum):
     BOXES = auto()
     IMAGE_SIZE = auto()
     SCALE = auto()
+    SMOOTH = auto()  # an image that is warped: in noise, the least shift would be a great error
     STATE = auto()  # of a recurrent layer
 
 
@@ -77,7 +78,8 @@ def _kind_by_use(x: Input, uses: list[tuple[Op, Var]], limit: int | None) -> Kin
     if x.dtype.kind == "b":
         return Kind.MASK if len(x.shape) > 1 else Kind.NUMBERS
     if is_float(x.dtype):
-        return Kind.NUMBERS
+        is_warped = any(op.type == "grid_sample" and op.inputs[0] is var for op, var in uses)
+        return Kind.SMOOTH if is_warped and len(x.shape) == 4 else Kind.NUMBERS
     if limit:
         return Kind.IDS
     if any(op.type == "yolo_box" for op, _ in uses):
