@@ -101,6 +101,12 @@ CASES = [
         lambda: nn.Conv3DTranspose(2, 2, 2, 2, [0, 1, 0], data_format="NDHWC"),
         floats(N, M, 3, 2, 2),
     ),
+    case(
+        "float64_dynamic_kernel",
+        lambda x, w: [F.conv2d(x, w), F.conv2d_transpose(x, w)],
+        floats(1, 2, H, W, dtype="float64"),
+        floats(2, 2, N, N, dtype="float64"),
+    ),
 ]
 test_cases = table(CASES)
 

@@ -262,6 +262,13 @@ def test_returned_squeeze_drops_only_the_axes_that_are_one(opset, tmp_path):
         assert_same(got, want)
 
 
+def test_a_fed_shape_of_any_length_decides_the_rank(tmp_path):
+    recording = record(case("reshape", paddle.reshape, floats(12), array([3, 4], [2, 3, 2])), tmp_path)
+    model = paddle2onnx_py.convert(recording.program).model
+    for feed, (want,) in recording.runs:
+        assert_same(run_onnx(model, feed)[0][0], want)
+
+
 def classifier(x):
     return F.softmax(paddle.nn.Linear(3, 4)(x.squeeze())), x.squeeze().sum(-1), x.squeeze(0) * 2
 

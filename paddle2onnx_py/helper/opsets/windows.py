@@ -145,6 +145,10 @@ def global_maximum(g: Helper, x: Value) -> Value:
     return g.ReduceMax(x, list(range(2, x.rank)))
 
 
+def _has_dynamic_kernel(weight: Value) -> bool:
+    return any(isinstance(taps, str) for taps in weight.dims[2:])
+
+
 def _biased(g: Helper, x: Value, bias: Value | None) -> Value:
     return x if bias is None else x + along(g, bias, 1, x.rank)
 
@@ -159,7 +163,7 @@ def _grouped(g: Helper, x: Value, group: int, image_axis: int) -> Value:
 def conv_by_matmul(
     g: Helper, x: Value, weight: Value, bias: Value | None = None, *, group: int = 1, **attrs: Any
 ) -> Value | None:
-    if _pads_itself(attrs):
+    if _pads_itself(attrs) or _has_dynamic_kernel(weight):
         return None
     patches, filters = _patches(g, x, _windows(weight.dims[2:], attrs)), g.dim(weight, 0)
     product = g.MatMul(g.Reshape(weight, [group, filters / group, -1]), _grouped(g, patches, group, x.rank))
@@ -170,7 +174,7 @@ def conv_by_matmul(
 def transposed_conv_by_matmul(
     g: Helper, x: Value, weight: Value, bias: Value | None = None, *, group: int = 1, **attrs: Any
 ) -> Value | None:
-    if _pads_itself(attrs) or "output_shape" in attrs:
+    if _pads_itself(attrs) or _has_dynamic_kernel(weight) or "output_shape" in attrs:
         return None
     windows, filters = (
         _windows(weight.dims[2:], attrs),
