@@ -66,6 +66,16 @@ CASES = [
         for corners in (False, True)
     ),
     case(
+        "cubic_shrinks_channels_last",
+        sweep({"mode": "bicubic", "align_corners": True, "data_format": "NHWC"}, [{"size": [4, 3]}]),
+        floats(N, H, W, 2),
+    ),
+    case(
+        "linear_across_channels",
+        lambda x: F.interpolate(x.transpose([0, 2, 3, 1]), [4, 3], mode="bilinear").transpose([0, 3, 1, 2]),
+        floats(N, 2, H, W),
+    ),
+    case(
         "line",
         sweep({"mode": "linear", "data_format": "NWC"}, [{"size": [1]}, {"scale_factor": 1.7}]),
         floats(N, H, 2),

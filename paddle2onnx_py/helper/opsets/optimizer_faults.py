@@ -1,5 +1,7 @@
 """Patterns that ONNX Runtime's graph optimiser gets wrong, spelled so that it leaves them alone."""
 
+from typing import Any
+
 import numpy as np
 
 from paddle2onnx_py.dtypes import FLOAT16, FLOAT32, is_integer
@@ -113,3 +115,37 @@ def product_of_equal_ranks(g: Helper, x: Value, y: Value) -> Value | None:
         return g.Squeeze(g.MatMul(g.Unsqueeze(x, [0]), y), [-2])
     added = list(range(abs(x.rank - y.rank)))
     return g.MatMul(g.Unsqueeze(x, added), y) if x.rank < y.rank else g.MatMul(x, g.Unsqueeze(y, added))
+
+
+_STOP_TRANSPOSES = frozenset({"Conv", "ConvTranspose", "Flatten", "Gemm", "MatMul", "Reshape", "Shape"})
+
+
+def _changes_of_layout(x: Value) -> set[tuple[int, ...]]:
+    """The permutations of the nearest Transposes that the optimiser may move down to `x`."""
+    found, seen, waiting = set(), {x}, [x]
+    while waiting:
+        node = waiting.pop().node
+        if node is None or node.op_type in _STOP_TRANSPOSES:
+            continue
+        if node.op_type == "Transpose":
+            found.add(tuple(node.attrs.get("perm", ())))
+            continue
+        sources = {source for source in node.inputs if source} - seen
+        seen |= sources
+        waiting += sources
+    return found
+
+
+@decomposes("Resize", always)
+def resize_after_transpose(g: Helper, x: Value, *others: Value | None, **attrs: Any) -> Value | None:
+    """The optimiser moves a change of layout past a Resize, whose kernel then rejects the axes to resize.
+
+    Only a linear one has a kernel for channels last, and only a nearest one for any other order.
+    """
+    mode = attrs.get("mode", "nearest")
+    if mode == "nearest" or x.shape is None or x.rank != 4:
+        return None
+    harmful = {(0, 2, 3, 1), (0, 3, 1, 2)} if mode == "cubic" else {(0, 2, 3, 1)}
+    if harmful.isdisjoint(_changes_of_layout(x)):
+        return None
+    return g.Resize(g.Reshape(g.Flatten(x, axis=2), g.dims(x), allowzero=1), *others, **attrs)
