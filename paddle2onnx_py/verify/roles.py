@@ -50,7 +50,10 @@ _INTEGERS_BY_NAME = {
 }
 _FLOATS_BY_NAME = {r"ratio|len(gth)?s?$|temperature|top_?p": Kind.RATIOS}
 
-_KEEPS_AXES = frozenset({"add", "assign", "batch_norm", "cast", "divide", "multiply", "scale", "subtract"})
+_KEEPS_AXES = frozenset(
+    {"abs", "add", "assign", "batch_norm", "cast", "clip", "divide", "dropout", "gelu", "layer_norm"}
+    | {"multiply", "relu", "scale", "sigmoid", "subtract", "tanh"}
+)
 _KEEPS_VALUES = frozenset(
     {"assign", "cast", "concat", "expand", "flatten", "reshape", "slice", "split", "split_with_num"}
     | {"squeeze", "stack", "strided_slice", "tile", "transpose", "unsqueeze", "array_write", "array_read"}
