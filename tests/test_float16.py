@@ -9,6 +9,7 @@ import pytest
 import paddle2onnx_py
 from paddle2onnx_py import float16, writer
 from paddle2onnx_py.dtypes import FLOAT16, FLOAT32, INT64
+from paddle2onnx_py.float16 import filters
 from paddle2onnx_py.graph import Graph, Model, Value
 from paddle2onnx_py.helper import Helper, Step
 from paddle2onnx_py.helper.opsets import lower
@@ -122,6 +123,7 @@ CASES = {
     "scanning_loop": scanning_loop,
     "branches": branches,
     "large_scores": large_scores,
+    "unnormalised_scores": lambda g, x: large_scores(g, x * 30),
     "top_k_filter": top_k_filter,
     "layer_norm": lambda g, x: dense(g, g.LayerNormalization(dense(g, x) * 300, W[0], epsilon=1e-12)),
     "long_sum": lambda g, x: g.MatMul(g.Expand(g.ReduceSum(g.Abs(dense(g, x)) * 900), [1, 32]), W),
@@ -180,6 +182,56 @@ def test_small_first_layers_stay_float32():
     assert dtypes(graph, "Cast") == [FLOAT16, FLOAT32]
 
 
+def test_scores_of_normalised_activations_are_float16():
+    def attention(g, x):
+        queries = dense(g, g.LayerNormalization(x, W[0]))
+        return dense(g, g.Relu(g.MatMul(g.Transpose(queries, perm=[1, 0]), queries)))
+
+    assert dtypes(graph_of(attention), "MatMul") == [FLOAT16] * 3
+
+
+def test_the_errors_of_a_window_cancel():
+    weight = RNG.standard_normal((32, 32, 3, 3)).astype("float32")
+    weight[:, :, 0, 0] = 0
+    stored, nearest = filters.halved(weight).load(), weight.astype("float16")
+    assert (np.abs(stored - weight) <= np.abs(np.spacing(nearest))).all()
+    assert not stored[:, :, 0, 0].any()
+    assert (stored - weight).sum((2, 3)).std() < 0.5 * (nearest - weight).sum((2, 3)).std()
+    assert (stored - weight).std() < 1.2 * (nearest - weight).std()
+    model = model_of(graph_of(lambda g, x: g.Conv(g.Reshape(x, [1, 32, -1, 3]), weight, pads=[1] * 4)))
+    assert stored.tobytes() in {tensor.raw_data for tensor in model.graph.initializer}
+
+
+def pooling_indices(g, x):
+    pooled, indices = g.emit_many("MaxPool", 2, image(g, x), kernel_shape=[2, 2])
+    return g.Conv(pooled + g.Cast(indices, to=FLOAT32), -FILTER)
+
+
+def warped_picture(g, x):
+    grid = g.Reshape(g.Tanh(image(g, x)), [1, 4, -1, 2])
+    return g.Conv(g.GridSample(g.Reshape(x, [1, 2, -1, 8]), grid), -FILTER)
+
+
+def ranked_points(g, x, place=lambda g, ranks: g.Cast(ranks, to=FLOAT32) / 96):
+    features = image(g, x)
+    ranks = g.emit_many("TopK", 2, g.Reshape(features, [2, -1]), [32])[1]
+    return g.Conv(g.GridSample(features, g.Reshape(place(g, ranks), [1, 4, 8, 2])), -FILTER)
+
+
+@pytest.mark.parametrize("function", [pooling_indices, warped_picture, ranked_points])
+def test_layers_that_decide_positions_are_exact(function, caplog):
+    graph = graph_of(function)
+    assert dtypes(graph, "Conv") == [FLOAT32, FLOAT16]
+    assert FILTER.tobytes() in {tensor.raw_data for tensor in model_of(graph).graph.initializer}
+    assert "50% of the weights stay float32" in caplog.text
+
+
+def test_ranks_that_only_look_up_leave_the_layers_float16(caplog):
+    graph = graph_of(lambda g, x: ranked_points(g, x, lambda g, ranks: g.Gather(W.ravel(), ranks)))
+    assert dtypes(graph, "Conv") == [FLOAT16, FLOAT16]
+    assert not caplog.text
+
+
 def test_a_table_is_stored_once():
     def standardised(g, x):
         return g.MatMul(x, (table := g.constant(LARGE)) - g.ReduceMean(table, [0]))
@@ -198,8 +250,9 @@ def test_a_table_is_stored_once():
 
 def test_a_grid_is_made_of_control_points_in_float32():
     def sampled(g, x):
-        points = g.Reshape(g.Relu(dense(g, x)), [-1, 32, 2])
-        return g.GridSample(g.Reshape(x, [-1, 1, 8, 8]), g.Reshape(g.MatMul(W * 2, points), [-1, 4, 8, 2]))
+        y = g.Relu(dense(g, x))
+        grid = g.MatMul(W * 2, g.Reshape(y, [-1, 32, 2]))
+        return g.GridSample(g.Reshape(y, [-1, 1, 8, 8]), g.Reshape(grid, [-1, 4, 8, 2]))
 
     assert dtypes(graph_of(sampled), "MatMul") == [FLOAT16, FLOAT32]
 

@@ -1,9 +1,7 @@
 """Turn a float32 graph into one that stores and computes in float16 wherever that is safe."""
 
-from collections.abc import Iterable
-
 from paddle2onnx_py.dtypes import FLOAT16, FLOAT32, DType
-from paddle2onnx_py.float16 import constants, ops, scores
+from paddle2onnx_py.float16 import constants, exact, filters, ops, scores
 from paddle2onnx_py.float16.needs import Demand, Need, Needs, floats
 from paddle2onnx_py.graph import Graph, Node, Value
 from paddle2onnx_py.passes.sweep import sweep
@@ -11,8 +9,6 @@ from paddle2onnx_py.passes.sweep import sweep
 # Of these ops, only the first input and the first output have the dtype that the op works in.
 _FIRST_INPUT_ONLY = frozenset({"Resize"})
 _FIRST_OUTPUT_ONLY = frozenset({"LayerNormalization"})
-_MAX_STEM_LAYER = 4096  # weights
-_MAX_STEM_SHARE = 0.02  # of all weights
 
 
 def halve(graph: Graph, *, io: bool = False) -> None:
@@ -27,7 +23,8 @@ class _Halving:
     def __init__(self, graph: Graph, io: bool) -> None:
         self._main, self._io = graph, io
         self._needs = Needs(graph, has_exact_inputs=not io)
-        self._stem = set() if io else _stem(graph)
+        self._exact = exact.nodes(graph, with_stem=not io)
+        self._filters = {node.inputs[1] for node in graph.walk() if node.op_type == "Conv"}
         self._halved: set[Value] = set()  # float16 now, and float32 before
         self._homes: dict[Value, Graph] = {}
         self._copies: dict[tuple[object, DType], Value] = {}
@@ -56,7 +53,7 @@ class _Halving:
             self._homes.update(dict.fromkeys(node.outputs, graph))
 
     def _runs_halved(self, node: Node) -> bool:
-        if not ops.is_safe(node) or node in self._stem:
+        if not ops.is_safe(node) or node in self._exact or node in self._needs.open_products:
             return False
         operands = [x for x in _operands(node) if x and x.dtype.kind == "f"]
         if not operands or any(x.is_sequence or not self._was_float32(x) for x in operands):
@@ -86,8 +83,10 @@ class _Halving:
 
     def _widen(self, node: Node) -> None:
         """The node computes in float32, but its large weights are still stored in float16."""
-        if self._needs.is_layer(node):
-            weights = [] if node in self._stem else ops.weights_of(node)
+        if node in self._exact:
+            weights = []
+        elif self._needs.is_layer(node):
+            weights = ops.weights_of(node)
         elif ops.takes_rounded_tables(node) and self._needs.demand_on(node) < Demand.COORDINATE:
             weights = [x for x in _operands(node) if x and ops.is_table(x)]
         else:
@@ -131,30 +130,13 @@ class _Halving:
         if key not in self._copies:
             copy = self._copies[key] = Value(dtype, x.shape)
             if dtype == FLOAT16 and x.data is not None:
-                copy.data, copy.name = constants.halved(x.data), x.name
+                halved = filters.halved if x in self._filters else constants.halved
+                copy.data, copy.name = halved(x.data), x.name
                 self._halved.add(copy)
             else:
                 copy.node = _casting(x, copy)
                 self._homes.get(x, self._main).nodes.append(copy.node)
         return self._copies[key]
-
-
-def _stem(graph: Graph) -> set[Node]:
-    """The small first layers. Their errors have few terms to average out, and later layers amplify them."""
-    weights = {node: ops.weights_of(node) for node in graph.walk()}
-    budget = _MAX_STEM_SHARE * _elements({x for each in weights.values() for x in each})
-    stem = set()
-    for node in filter(weights.get, graph.nodes):
-        size = _elements(weights[node])
-        if size > min(budget, _MAX_STEM_LAYER):
-            break
-        budget -= size
-        stem.add(node)
-    return stem
-
-
-def _elements(tensors: Iterable[Value]) -> int:
-    return sum(x.data.size for x in tensors if x.data is not None)
 
 
 def _operands(node: Node) -> list[Value | None]:

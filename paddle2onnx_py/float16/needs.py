@@ -36,6 +36,8 @@ class Needs:
         self._needs = dict.fromkeys(graph.inputs if has_exact_inputs else (), Need.DIGITS)
         self._fitting: dict[int, bool] = {}
         self._demands: defaultdict[Value, Demand] = defaultdict(lambda: Demand.NONE)
+        self.open_products: set[Node] = set()
+        self._normalised: set[Value] = set()  # of a size that the weights decide, whatever the input
         self._is_settled = False
         while not self._is_settled:  # what a loop's body gives, its next trip takes
             self._is_settled = True
@@ -58,6 +60,12 @@ class Needs:
             node.op_type in ops.MOVES or ops.gives_points(node) or self.of(node.inputs) == Need.DIGITS
         )
 
+    def _is_open_product(self, node: Node) -> bool:
+        """Whether it multiplies two activations that nothing has normalised, and so squares their size."""
+        if node.op_type not in ops.PRODUCTS or len(factors := floats(node.inputs[:2])) < 2:
+            return False
+        return not any(x.is_constant or x in self._normalised for x in factors)
+
     def _need(self, x: Value) -> Need:
         if x.data is None:
             return self._needs.get(x, Need.NONE)
@@ -75,7 +83,17 @@ class Needs:
                 for output, *sources in zip(node.outputs, *(arm.outputs for arm in node.graphs), strict=True):
                     self._needs[output] = self.of(sources)
             elif outputs := floats(node.outputs):
+                if self._is_open_product(node):
+                    self.open_products.add(node)
                 self._needs.update(dict.fromkeys(outputs, self._result(node)))
+                if self._gives_normalised(node):
+                    self._normalised.update(outputs)
+
+    def _gives_normalised(self, node: Node) -> bool:
+        if node.op_type in ops.NORMALISING or self._normalises(node):
+            return True
+        sources = [x for x in floats(node.inputs) if not x.is_constant]
+        return bool(sources) and self._normalised.issuperset(sources) and not ops.may_grow(node)
 
     def _forward_loop(self, node: Node) -> None:
         (body,) = node.graphs
@@ -104,7 +122,7 @@ class Needs:
             return Need.NONE
         if op_type in ops.AVERAGES:
             return self.of(node.inputs[:1])
-        if ops.may_grow(node):
+        if ops.may_grow(node) or node in self.open_products:
             return Need.RANGE
         return inherited if ops.is_safe(node) else max(inherited, Need.DIGITS)
 

@@ -9,7 +9,7 @@ def _ops(names: str) -> frozenset[str]:
 
 
 _FILTERS = _ops("Conv ConvTranspose GRU LSTM RNN")
-_PRODUCTS = _ops("Einsum Gemm MatMul")
+PRODUCTS = _ops("Einsum Gemm MatMul")
 _MAX_TRANSFORM = 16  # a matrix of up to 4 by 4 moves points; a larger one is taken to be learned
 _MAX_SMALL_TABLE = 256
 _COORDINATES = (2, 3, 4)
@@ -19,7 +19,7 @@ MOVES = _ops("""Abs Compress Concat DepthToSpace Expand Flatten Gather GatherEle
     Min Neg Pad ReduceMax ReduceMin Reshape ScatterElements ScatterND Slice SpaceToDepth Split Squeeze Tile
     TopK Transpose Trilu Unsqueeze Where""")
 # Coordinates are computed with these, so a need for float32 passes back through them.
-ARITHMETIC = _PRODUCTS | _ops("Add Clip Div LogSoftmax Mul Resize Sigmoid Softmax Sub Sum Tanh")
+ARITHMETIC = PRODUCTS | _ops("Add Clip Div LogSoftmax Mul Resize Sigmoid Softmax Sub Sum Tanh")
 # ONNX has the statistics of the last two computed in float32 whatever the input.
 _ON_FEATURES = _ops("""ArgMax ArgMin AveragePool BatchNormalization Celu Elu Erf Gelu GlobalMaxPool
     HardSigmoid HardSwish Hardmax LeakyRelu MaxPool Mish PRelu Relu Selu Sign Softplus Softsign
@@ -32,6 +32,8 @@ INDIFFERENT = _ops("Cast Shape Size")
 # Their result is of a modest size, however large or fine their input.
 BOUNDED = _ops("""Atan BatchNormalization Cos Erf GroupNormalization HardSigmoid Hardmax InstanceNormalization
     LayerNormalization Log LpNormalization RMSNormalization Sigmoid Sign Sin Softmax Softsign Tanh""")
+# A batch norm's statistics are fixed, so its result grows with its input.
+NORMALISING = BOUNDED - {"BatchNormalization"}
 # They need float32 inside, and their result is of the size of their first input.
 AVERAGES = _ops("GlobalAveragePool GridSample LRN LpPool MaxRoiPool ReduceMean RoiAlign")
 _GROWING = _ops("""Cosh CumSum DFT Det Exp Pow Reciprocal ReduceL1 ReduceL2 ReduceProd ReduceSum
@@ -77,7 +79,7 @@ def weights_of(node: Node) -> list[Value]:
         return []
     if node.op_type in _FILTERS:
         return [x for x in node.inputs[1:3] if x and x.is_constant and x.rank > 1]
-    if node.op_type in _PRODUCTS:
+    if node.op_type in PRODUCTS:
         return [x for x in node.inputs[:2] if x and _is_matrix(x, _MAX_TRANSFORM)]
     tables = [x for x in node.inputs if x and x.dtype.kind == "f"] if node.op_type in MOVES else []
     return tables if all(map(is_table, tables)) else []
