@@ -14,7 +14,7 @@ from paddle2onnx_py.dtypes import Array, is_float
 from paddle2onnx_py.errors import ModelFileError, UsageError
 from paddle2onnx_py.options import AnyPath
 from paddle2onnx_py.parser.contents import reading
-from paddle2onnx_py.program import Var
+from paddle2onnx_py.program import Var, variables
 from paddle2onnx_py.verify import sizes
 from paddle2onnx_py.verify.hints import shape_hints
 from paddle2onnx_py.verify.interface import Input, fits, spelled
@@ -28,6 +28,7 @@ USUAL, POSITIVE = (-1.0, 1.0), (0.05, 1.0)
 UNUSUAL = [POSITIVE, (-1.0, -0.05), (1.0, 10.0), (-10.0, -1.0)]  # for taking the other arm of a branch
 
 MAX_VALUES = 1 << 28
+_MOST_WIDTHS = 3
 _SPECIAL_TOKENS = 4  # padding and the like come first in most vocabularies
 
 
@@ -36,12 +37,15 @@ class Generator:
         self._inputs = inputs
         self._roles = [role_of(x, outline) for x in inputs]
         self._random = np.random.default_rng(seed)
+        operands = (var for op in outline.ops.values() if op.type == "matmul" for var in variables(op.inputs))
+        rows = (var.data.shape[0] for var in operands if var.data is not None and var.data.shape)
+        self._widths = list(dict.fromkeys(rows))[:_MOST_WIDTHS]
         self._folder = outline.program.path.parent
 
     def shapes(self) -> dict[sizes.Shapes, sizes.Shapes]:
         is_fixed = all(isinstance(size, int) for x in self._inputs for size in x.shape)
         hints = [] if is_fixed else shape_hints(self._folder, self._inputs)
-        return sizes.candidates(self._inputs, self._roles, hints, self._random)
+        return sizes.candidates(self._inputs, self._roles, hints, self._widths, self._random)
 
     def feed(self, shapes: sizes.Shapes, bounds: Bounds) -> Feed:
         """New values on each call. `bounds` are those of plain numbers."""

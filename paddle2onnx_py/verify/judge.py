@@ -163,6 +163,9 @@ class Judge:
     def _blame(self, cause: Cause) -> Ruling:
         if cause.kind == "version":
             return Ruling("inconclusive", f"{cause.op} differs, but {self._changed(cause.type)}", cause)
+        if cause.kind == "undefined":
+            summary = f"Paddle gives NaN at {cause.op} on these inputs; try another --seed, or --feed"
+            return Ruling("inconclusive", summary, cause)
         where = "".join(f", in {place}" for place in reversed(cause.within))
         return Ruling("mismatch", f"the first op that differs is {cause.op} ({cause.type}){where}", cause)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from paddle2onnx_py.dtypes import Array
 from paddle2onnx_py.verify import op_traits
 from paddle2onnx_py.verify.compare import varies
@@ -83,7 +85,10 @@ class _Search:
         if own.problem:
             span = visit.spans.span(own.name, visit.forced)
             if not self._drifts_inside(span, visit) and not span.is_chance(own):
-                raise FaultError(span.fault(own.problem, within, own))
+                cause = span.fault(own.problem, within, own)
+                # Paddle averages an empty region as 0 / 0.
+                is_undefined = span.op.type == "roi_align" and np.isnan(visit.paddle[own.name]).any()
+                raise FaultError(replace(cause, kind="undefined") if is_undefined else cause)
         elif (
             not self.findings.suspect
             and (own.rel_error or 0) > _SUSPICIOUS * self._standard.op_tolerance.rtol

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from paddle2onnx_py.errors import VerificationError
 
 Verdict: TypeAlias = Literal["passed", "mismatch", "inconclusive"]
-CauseKind: TypeAlias = Literal["fault", "rounding", "tie", "version"]
+CauseKind: TypeAlias = Literal["fault", "rounding", "tie", "version", "undefined"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Cause:
     - `rounding`: every op agrees on the same operands, and here their rounding outgrows the tolerance.
     - `tie`: likewise, but this op makes a choice, which rounding tipped.
     - `version`: a fault, but of an op that the Paddle at hand computes otherwise than the model's did.
+    - `undefined`: the op has no defined result for these operands, and Paddle gives NaN.
     """
 
     kind: CauseKind

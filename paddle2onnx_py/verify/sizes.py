@@ -45,9 +45,13 @@ def candidates(
     inputs: Sequence[Input],
     roles: Sequence[Role],
     hints: Sequence[Mapping[str, Sequence[int]]],
+    widths: Sequence[int],
     random: np.random.Generator,
 ) -> dict[Shapes, Shapes]:
-    """Shapes for all the inputs, each with the same for another batch size."""
+    """Shapes for all the inputs, each with the same for another batch size.
+
+    `widths` are the last resort, for an open axis that a weight fixes by a way too long to follow.
+    """
     # A detector needs more anchors than it has detections to give.
     side = 96 if any(role.kind in (Kind.IMAGE_SIZE, Kind.SCALE) for role in roles) else 64
     short, wide = int(random.integers(5, 10)), side + 32 * int(random.integers(1, 3))
@@ -57,7 +61,7 @@ def candidates(
         _shapes(inputs, roles, plan): _shapes(
             inputs, roles, plan._replace(batch=1 if plan.batch == 2 else plan.batch + 1)
         )
-        for plan in (*hinted, *plans, *_FALLBACKS)
+        for plan in (*hinted, *plans, *_FALLBACKS, *(Plan(1, side, side, width) for width in widths))
     }
 
 

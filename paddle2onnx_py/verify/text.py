@@ -11,6 +11,7 @@ CAUSE_TITLES = {
     "fault": "First op that differs",
     "rounding": "Where rounding outgrows the tolerance",
     "tie": "Where rounding tips a choice",
+    "undefined": "Where Paddle gives NaN",
     "version": "First op that differs",
 }
 _MOST_LISTED = 8

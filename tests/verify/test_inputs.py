@@ -130,3 +130,12 @@ def test_the_state_of_a_recurrent_layer_fits_it(tmp_path):
 
     model = saved(tmp_path, recurrent, floats(N, H, 3), floats(W, N, M))
     assert [feed["x1"].shape for feed in feeds(model)] == [(3, 1, 5), (3, 2, 5)]
+
+
+def test_an_axis_that_a_distant_weight_fixes_is_found(tmp_path):
+    def distant():
+        linear = nn.Linear(37, 2)
+        return lambda x: linear(paddle.cumsum(x, 1))
+
+    report = paddle2onnx_py.convert(saved(tmp_path, distant, floats(N, W)), verify=True).report
+    assert [run.inputs["x0"] for run in report.runs] == [(1, 37), (2, 37)]
