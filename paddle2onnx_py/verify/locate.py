@@ -94,7 +94,9 @@ class _Search:
             and (own.rel_error or 0) > _SUSPICIOUS * self._standard.op_tolerance.rtol
         ):
             problem = "its error is more than rounding explains, and later ops enlarge it"
-            self.findings.suspect = visit.spans.span(own.name, visit.forced).fault(problem, within, own)
+            span = visit.spans.span(own.name, visit.forced)
+            if not any(op.blocks for op in span.ops):  # in a loop, rounding does add up
+                self.findings.suspect = span.fault(problem, within, own)
 
     def _note_drift(self, visit: Visit, drift: Comparison) -> None:
         span = visit.spans.span(drift.name, visit.forced)
