@@ -74,6 +74,8 @@ TENSORS = [
     on_complex("diag_and_nonzero", lambda z: (d := paddle.diag(z), paddle.nonzero(d)), 3),
     on_complex("squashed", lambda z: (z.tanh(), F.sigmoid(z)), N, 3, tolerance=1e-4),
     on_complex("cross", lambda z: paddle.cross(z, z.flip(1), 1), N, 3),
+    on_complex("pow_by_number", lambda z: paddle._C_ops.pow(z, 1.5), N, 3, tolerance=1e-4),
+    on_complex("full_of_dynamic_size", lambda z: z + paddle.full(paddle.shape(z), 2, "complex64"), N, 3),
 ]
 
 FOURIER = [

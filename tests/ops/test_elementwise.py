@@ -129,6 +129,7 @@ CASES = [
     case("shifts_int64", shifts, ints(N, 5, low=-(2**62), high=2**62), array([0, 1, 40, 63, 64])),
     case("where", paddle.where, bools(N, 3), ints(N, 3), ints(N, 3), legacy=True),
     case("masked_fill", lambda x, mask: x.masked_fill(mask, -INF), floats(N, 3), bools(3)),
+    case("rint", lambda x: paddle._C_ops.rint(x), array([0.5, 1.5, -2.5, 2.7])),
 ]
 test_cases = table(CASES)
 

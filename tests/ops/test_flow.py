@@ -5,7 +5,19 @@ from paddle.static import nn as control
 from paddle.tensor import array_length, array_read, array_write, create_array
 
 import paddle2onnx_py
-from tests.harness import N, array, assert_same, case, floats, ints, is_legacy, record, run_onnx, table
+from tests.harness import (
+    N,
+    array,
+    assert_same,
+    case,
+    floats,
+    ints,
+    is_legacy,
+    legacy_op,
+    record,
+    run_onnx,
+    table,
+)
 
 
 def index(number):
@@ -161,8 +173,13 @@ def shrink_input(x):
     return x
 
 
+def one_of_three(x, mask):
+    return legacy_op("select_input", {"X": [x * 2, x + 1, x[:, :2]], "Mask": mask})
+
+
 X = floats(N, 3)
 CASES = [
+    case("one_of_three", one_of_three, X, array([2], [1], dtype="int32"), legacy_only=True),
     case("shrink_input", shrink_input, floats(N, 5), jit=True, legacy=True),
     case("grow_cache", grow_cache, X, jit=True, legacy=True),
     case("defined_in_body", defined_in_body, X, jit=True, legacy=True),

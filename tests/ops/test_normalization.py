@@ -120,3 +120,11 @@ test_cases = table(CASES)
 def test_rms_norm(tmp_path):
     inputs = [floats(N, 6), floats(6)]
     check_handmade(tmp_path, "rms_norm", inputs, lambda x, w: rms(x) * w, normalized_shape=[6], epsilon=0.1)
+
+
+def test_sync_batch_norm_uses_the_stored_statistics(tmp_path):
+    def normalized(x, mean, variance, scale, bias):
+        return (x - mean) / np.sqrt(variance + np.float32(0.1)) * scale + bias
+
+    inputs = [floats(N, 3), floats(3), floats(3, low=0.5), floats(3), floats(3)]
+    check_handmade(tmp_path, "sync_batch_norm", inputs, normalized, is_test=True, epsilon=0.1)

@@ -23,6 +23,7 @@ from tests.harness import (
     run_onnx,
     table,
 )
+from tests.ops.layers import check_handmade
 
 
 def op_types(model):
@@ -280,3 +281,12 @@ def test_squeeze_without_axes_drops_a_batch_of_one(tmp_path):
     for feed, expected in recording.runs:
         for got, want in zip(*run_onnx(model, feed), expected, strict=True):
             assert_same(got, want)
+
+
+@pytest.mark.parametrize("op_type", ["memcpy_d2h", "memcpy_h2d"])
+def test_a_copy_between_devices_changes_nothing(op_type, tmp_path):
+    check_handmade(tmp_path, op_type, [floats(N, 2)], lambda x: x, dst_place_type=0)
+
+
+def test_empty_like_takes_the_shape(tmp_path):
+    check_handmade(tmp_path, "empty_like", [floats(N, 2)], np.zeros_like)

@@ -89,7 +89,14 @@ def test_find_models_reports_a_failed_download_only_where_it_stands_alone(folder
     assert locate(root / "f").program == root / "f" / "det.json"
     assert find_models(root, recursive=False) == [root / "top.json"]
     found = [path.relative_to(root).as_posix() for path in find_models(root, recursive=True)]
-    assert found == ["a/__model__", "b/det.json", "c/d/net.pdmodel", "f/det.json", "f/rec.pdmodel", "top.json"]
+    assert found == [
+        "a/__model__",
+        "b/det.json",
+        "c/d/net.pdmodel",
+        "f/det.json",
+        "f/rec.pdmodel",
+        "top.json",
+    ]
 
 
 @pytest.mark.parametrize(
