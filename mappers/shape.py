@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from paddle2onnx_py import dims
 from paddle2onnx_py.dtypes import INT32, INT64
 from paddle2onnx_py.graph import Value
 from paddle2onnx_py.helper import Helper
@@ -52,7 +51,7 @@ def squeeze(
 
     That is followed for a result that the model only returns. One that it computes with needs a rank,
     and gets the one that the saver assumed: the converted model then fails on any other size than 1.
-    Without axes, the saver assumes that no dynamic size is 1, which is needed unless `any_rank` will do.
+    Without axes, the saver assumes that no dynamic size is 1, and that is checked unless `any_rank` will do.
     """
     if not axes.is_constant:
         return _squeeze_at(g, x, axes)
@@ -63,8 +62,11 @@ def squeeze(
     dynamic = [i for i, extent in enumerate(x.shape) if i in chosen and isinstance(extent, str)]
     if dynamic and not axis:
         result = g.Squeeze(x)
-        result.shape = None if any_rank else dims.unknown_shape(x.rank - x.shape.count(1))
-        return result
+        result.shape = None
+        if any_rank:
+            return result
+        # Reading every assumed size fails if an axis is gone, where later ops would take the wrong one.
+        return g.Reshape(x, g.Gather(g.Shape(result), list(range(x.rank - x.shape.count(1)))), allowzero=1)
     if dynamic and returned:
         is_dropped = g.And(g.Equal(g.dims(x), 1), [i in chosen for i in range(x.rank)])
         return g.Reshape(x, g.Compress(g.dims(x), g.Not(is_dropped), axis=0), allowzero=1)

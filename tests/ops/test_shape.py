@@ -283,6 +283,16 @@ def test_squeeze_without_axes_drops_a_batch_of_one(tmp_path):
             assert_same(got, want)
 
 
+def test_squeeze_without_axes_fails_rather_than_shift_later_axes(tmp_path):
+    row = case("shifted", lambda x: x.squeeze().sum(-2).flip(-1), floats(Axis(1, 2), 3, 1, 4))
+    recording = record(row, tmp_path)
+    model = paddle2onnx_py.convert(recording.program).model
+    (batch_of_one, _), (batch_of_two, (want,)) = recording.runs
+    assert_same(run_onnx(model, batch_of_two)[0][0], want)
+    with pytest.raises(Exception, match="out of data bounds"):
+        run_onnx(model, batch_of_one)
+
+
 @pytest.mark.parametrize("op_type", ["memcpy_d2h", "memcpy_h2d"])
 def test_a_copy_between_devices_changes_nothing(op_type, tmp_path):
     check_handmade(tmp_path, op_type, [floats(N, 2)], lambda x: x, dst_place_type=0)
