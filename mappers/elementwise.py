@@ -68,6 +68,8 @@ def floor_divide(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
     quotient = x / y
     if is_nonnegative(x) and is_nonnegative(y):
         return quotient
+    if y.is_constant and all(n > 0 and n.bit_count() == 1 for n in y.array().ravel().tolist()):
+        return (x - g.Mod(x, y)) / y  # with any other divisor, the difference could overflow
     rounded_up = g.Less(x, quotient * y) if is_nonnegative(y) else _opposes(g, x - quotient * y, y)
     return quotient - g.cast(rounded_up, x.dtype)
 

@@ -48,9 +48,10 @@ class Greedy:
             g.constant([self.iou_threshold], FLOAT32),
             g.constant([self.score_threshold], FLOAT32),
         )
-        batch, label, box = (g.Gather(triples, i, axis=1) for i in range(3))
-        row = batch if scores.dims[1] == 1 else batch * g.dim(scores, 1) + label
-        return box if scores.dims[:2] == (1, 1) else row * g.dim(scores, 2) + box
+        if scores.dims[:2] == (1, 1):
+            return g.Gather(triples, 2, axis=1)
+        size = g.dim(scores, 2)
+        return g.ReduceSum(triples * g.vector([g.dim(scores, 1) * size, size, 1]), [1], keepdims=0)
 
     def _has_degenerate_candidate(self, g: Helper, boxes: Value, scores: Value) -> Value:
         """ONNX turns inverted boxes round, and lets no empty box suppress another. Paddle does neither.

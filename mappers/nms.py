@@ -136,17 +136,28 @@ def _divisor(g: Helper, scores: Value) -> Value:
     return g.Max(g.dim(scores, 2), 1)
 
 
+def _images(g: Helper, scores: Value, positions: Value) -> Value:
+    return positions / (g.dim(scores, 1) * _divisor(g, scores))
+
+
 def _counts(g: Helper, scores: Value, positions: Value) -> Value:
-    return count_by_image(g, positions / (g.dim(scores, 1) * _divisor(g, scores)), g.dim(scores, 0))
+    return count_by_image(g, _images(g, scores, positions), g.dim(scores, 0))
 
 
 def _limit(g: Helper, scores: Value, kept: Value, limit: int) -> tuple[Value, Value]:
     """Each image's `limit` best positions, in the order that they had, and their counts."""
-    counts = _counts(g, scores, kept)
     if limit < 0:
-        return kept, counts
-    best, counts = best_rows(g, g.Gather(g.flatten(scores), kept), counts, limit)
-    return g.Gather(kept, _ascending(g, best)), counts
+        return kept, _counts(g, scores, kept)
+    kept_scores = g.Gather(g.flatten(scores), kept)
+    if scores.dims[0] == 1:
+        best = top(g, kept_scores, limit)[1]
+        return g.Gather(kept, _ascending(g, best)), g.dim(best, 0)
+    # Each image ranks its own scores. A kept score has passed a threshold, so it is above -inf.
+    is_own = g.Equal(g.Unsqueeze(g.arange(g.dim(scores, 0)), [1]), _images(g, scores, kept))
+    ranked, order = top(g, g.Where(is_own, kept_scores, -math.inf), limit)
+    is_real = g.Greater(ranked, -math.inf)
+    best = g.Compress(g.flatten(order), g.flatten(is_real), axis=0)
+    return g.Gather(kept, _ascending(g, best)), count_true(g, is_real)
 
 
 def _ascending(g: Helper, x: Value) -> Value:

@@ -67,13 +67,14 @@ def rnn(
         if layer and dropout_prob:
             x, _ = dropout(g, x, None, None, p=dropout_prob, is_test=is_test, mode="upscale_in_train")
         own = slice(2 * directions * layer, 2 * directions * (layer + 1))
+        rows = directions * layer, directions * (layer + 1)
         y, *final = g.emit_many(
             cell.op_type,
             1 + len(initial),
             x,
             *_parameters(g, weights[own], biases[own], cell.gates, hidden_size),
             lengths and g.cast(lengths, INT32),
-            *(g.slice(state, 0, directions * layer, directions * (layer + 1)) for state in initial),
+            *(state if num_layers == 1 else g.slice(state, 0, *rows) for state in initial),
             hidden_size=hidden_size,
             direction="bidirectional" if is_bidirec else "forward",
             activations=cell.activation and [cell.activation] * directions,

@@ -56,6 +56,23 @@ def chained_transposes(g: Sweep, node: Node, x: Value) -> Value | None:
     return g.Transpose(operands(first)[0], perm=[first.attrs["perm"][axis] for axis in node.attrs["perm"]])
 
 
+@rules.on("Transpose")
+def transposes_round_norm(g: Sweep, node: Node, x: Value) -> Value | None:
+    """Recurrent layers swap batch and time, and back. A norm of the last axis between them needs neither."""
+    if (norm := g.sole_source(x, "LayerNormalization")) is None:
+        return None
+    swapped, *parameters = norm.inputs
+    first = swapped and source(swapped, "Transpose")
+    if not first or not (inner := first.attrs.get("perm")) or not (outer := node.attrs.get("perm")):
+        return None
+    last = len(inner) - 1
+    if inner[last] != last or [inner[axis] for axis in outer] != sorted(inner):
+        return None
+    if norm.attrs.get("axis", -1) not in (-1, last) or any(p and len(p.shape or ()) != 1 for p in parameters):
+        return None
+    return g.LayerNormalization(operands(first)[0], *parameters, **norm.attrs)
+
+
 @rules.on("Transpose", *_RESHAPES)
 def chained_reshapes(g: Sweep, node: Node, x: Value, target: Value | None = None) -> Value | None:
     before = source(x, "Transpose", *_RESHAPES)

@@ -44,6 +44,10 @@ def quantized(g, x):
     return g.DequantizeLinear(g.QuantizeLinear(x, g.constant(0.1), np.int8(0)), g.constant(0.1), np.int8(0))
 
 
+def swapped_norm(order):
+    return lambda g, x: g.Transpose(g.LayerNormalization(g.Transpose(x, perm=order), weights(4)), perm=order)
+
+
 def twice(function):
     return lambda g, x: [(y := conv(g, x)), function(g, y)]
 
@@ -54,6 +58,8 @@ def in_loop(function):
 
 CHANNELS = weights(4, 1, 1)
 RULES = {
+    "norm_between_swaps": (TOKENS, swapped_norm([1, 0, 2]), "LayerNormalization"),
+    "norm_of_moved_axis": (("n", 4, 4), swapped_norm([0, 2, 1]), "Transpose LayerNormalization Transpose"),
     "conv_norm": (IMAGE, lambda g, x: norm(g, conv(g, x) + CHANNELS), "Conv"),
     "conv_arithmetic": (IMAGE, lambda g, x: 1 - (conv(g, x, group=2) * CHANNELS - 2) / 3, "Conv"),
     "conv_divisor": (IMAGE, lambda g, x: 1 / (conv(g, x) * 0.01 + 5), "Conv Div"),

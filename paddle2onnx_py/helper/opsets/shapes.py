@@ -72,11 +72,19 @@ def unsqueeze_by_reshape(g: Helper, x: Value, axes: Value) -> Value | None:
     return g.Reshape(x, g.Gather(g.vector([1, g.dims(x)]), g.CumSum(is_old, 0) * is_old), allowzero=1)
 
 
+def are_equal_parts(sizes: Value | None) -> bool:
+    """Whether a Split's sizes are one size that is computed at run time. Older opsets can leave them out."""
+    known = sizes.items if sizes else None
+    return known is not None and len(set(known)) == 1 and isinstance(known[0], str)
+
+
 @decomposes("Split", below(13))
 def split_by_slices(
     g: Helper, x: Value, sizes: Value | None = None, *, axis: int = 0, num_outputs: int = 0
 ) -> list[Value] | None:
     if sizes is None or sizes.is_constant or not isinstance(count := sizes.dims[0], int):
+        return None
+    if are_equal_parts(sizes):
         return None
     ends = g.CumSum(sizes, 0)
     bounds = [g.vector([0]), *(g.slice(ends, 0, i, i + 1) for i in range(count))]

@@ -6,6 +6,7 @@ from paddle2onnx_py.dtypes import FLOAT32
 from paddle2onnx_py.graph import Node, Value
 from paddle2onnx_py.helper.opsets.reductions import LATE_AXES
 from paddle2onnx_py.helper.opsets.rules import NoSpellingError, respelled_below
+from paddle2onnx_py.helper.opsets.shapes import are_equal_parts
 
 _NO_FLOATS = Value(FLOAT32, (0,), np.zeros(0, FLOAT32))
 _NEWER_MODES = ("half_pixel_symmetric", "wrap")
@@ -40,6 +41,8 @@ def sizes_as_attribute(node: Node) -> None:
 @respelled_below(18, "Split")
 def split_without_count(node: Node) -> None:
     node.attrs.pop("num_outputs", None)
+    if node.inputs[1:] and are_equal_parts(node.inputs[1]):
+        node.inputs.pop()
 
 
 @respelled_below(13, "Hardmax", "LogSoftmax", "Softmax")
