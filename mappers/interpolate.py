@@ -129,6 +129,15 @@ def _resize_attributes(resizing: _Resizing) -> dict[str, Any] | None:
     return {**attrs, "nearest_mode": rounding} if _nearest_is_exact(resizing) else None
 
 
+def _resample(g: Helper, x: Value, sampling: Sampling, resizing: _Resizing) -> Value:
+    if (axis := sampling.axis) == x.rank - 1:  # ONNX Runtime gathers rows many times faster than pixels
+        rows = _resample(g, g.move_axis(x, axis, axis - 1), sampling._replace(axis=axis - 1), resizing)
+        return g.move_axis(rows, axis - 1, axis)
+    if resizing.mode == "nearest":
+        return resampling.nearest(g, x, sampling, rounds=resizing.align_corners)
+    return resampling.blend(g, x, sampling, resizing.mode == "cubic", resizing.is_centred)
+
+
 def _resize(g: Helper, resizing: _Resizing) -> Value:
     x, scales = resizing.x, resizing.known_scales()
     if resizing.counts.items == x.dims[2:]:
@@ -137,10 +146,7 @@ def _resize(g: Helper, resizing: _Resizing) -> Value:
         x = g.cast(x, FLOAT32)
     if (attrs := _resize_attributes(resizing)) is None:
         for sampling in resizing.samplings(g):
-            if resizing.mode == "nearest":
-                x = resampling.nearest(g, x, sampling, rounds=resizing.align_corners)
-            else:
-                x = resampling.blend(g, x, sampling, resizing.mode == "cubic", resizing.is_centred)
+            x = _resample(g, x, sampling, resizing)
     elif scales and not (resizing.align_corners and any(scale % 1 for scale in scales)):
         x = g.Resize(x, None, g.constant([1, 1, *scales], FLOAT32), **attrs)
     else:
