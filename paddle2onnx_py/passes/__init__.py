@@ -14,6 +14,7 @@ from paddle2onnx_py.passes import (
 )
 from paddle2onnx_py.passes.dead_code import remove_dead_code
 from paddle2onnx_py.passes.duplicates import share_equal_weights
+from paddle2onnx_py.passes.invariants import hoist_invariants
 from paddle2onnx_py.passes.output_ranks import declare_output_ranks
 from paddle2onnx_py.passes.splits import join_slices
 from paddle2onnx_py.passes.sweep import Rules, sweep
@@ -26,6 +27,7 @@ def optimize(graph: Graph) -> None:
     sweep(graph, _RULES)
     is_shared = share_equal_weights(graph)  # only now, since a shared weight is not rewritten
     join_slices(graph)
+    hoist_invariants(graph)
     # Only now is it known which Shape nodes stay, and so may be read from at no cost.
     if is_shared or any(node.op_type == "Shape" for node in graph.walk()):
         sweep(graph, sizes.rules)

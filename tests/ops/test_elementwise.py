@@ -88,6 +88,7 @@ CASES = [
         legacy=True,
     ),
     case("long_division", lambda x: [x // 3, x % 3, x // -3], array([-(2**63) + 1, -1, 2**60 + 1])),
+    case("halving", lambda x: [x // 2, x // 8], array([-(2**63), -9, -8, -1, 0, 7, 2**60 + 1, 2**63 - 1])),
     case(
         "float_division", each("floor_divide remainder"), array([[1.0], [-6.0]]), array([0.1, -0.1, 3.0, 0.0])
     ),

@@ -237,3 +237,27 @@ def test_onnx_runtime_fuses_an_encoders_attention(tmp_path):
     feed = {"x0": weights(2, 9, 4)}
     wanted = session(build(encoder, TOKENS, optimize=False)).run(None, feed)
     assert_equal_results(fused.run(None, feed), wanted)
+
+
+@pytest.mark.parametrize(("is_certain", "left"), [(True, {"Add"}), (False, {"Tanh", "Add"})])
+def test_invariant_work_leaves_only_a_loop_that_makes_a_trip(is_certain, left):
+    def function(g, x):
+        trips = 2 if is_certain else g.scalar(g.dim(x, 0) - 1)
+        return g.loop(lambda trip, y: Step([y + g.Tanh(x)]), [x], trips=trips)
+
+    assert optimized_ops(function, ROWS)["Tanh"] == 1
+    assert {node.op_type for node in build(function, ROWS).nodes[-1].attrs["body"].nodes} == left
+
+
+def test_a_loop_draws_anew_on_each_trip():
+    graph = build(lambda g, x: g.loop(lambda trip, y: Step([y + g.RandomUniformLike(x)]), [x], trips=2), ROWS)
+    assert [node.op_type for node in graph.nodes] == ["Loop"]
+
+
+@pytest.mark.parametrize("opset", [11, 17])
+@pytest.mark.parametrize("rows", [0, 6])
+def test_an_even_split_needs_no_sizes(opset, rows):
+    graph = build(lambda g, x: g.emit_many("Split", 2, x, g.vector([g.dim(x, 0) / 2] * 2)), ROWS)
+    x = weights(rows, 4)
+    assert_equal_results(session(graph, opset).run(None, {"x0": x}), np.split(x, 2))
+    assert [node.op_type for node in graph.nodes] == ["Split"]
