@@ -14,7 +14,10 @@ def flag_state_between_runs(main: Block, weights: Iterable[Cell]) -> None:
     stored = {cell.value: cell.declared for cell in weights if cell.value is not cell.declared}
     if not stored:
         return
-    used = {value for op in main.ops for value in variables(_operands_read(op))}
+    nested = [op for outer in main.ops for block in outer.blocks for op in block.walk()]
+    # An arm that leaves a variable as it is may say so with an `assign`.
+    readers = [*main.ops, *(op for op in nested if op.type != "assign")]
+    used = {value for op in readers for value in variables(_operands_read(op))}
     for op in main.ops:
         for value in variables(op.outputs):
             if value in stored and stored[value] in used:

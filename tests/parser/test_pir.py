@@ -127,6 +127,10 @@ def test_shared_and_unstored_parameters(read):
     [
         ([op("add", [1, 2], [3]), op("assign_out_", [3, 2], [4])], ("state kept between runs in w",)),
         ([op("relu", [1], [3]), op("assign_out_", [3, 2], [4])], ()),
+        (
+            [op("relu", [1], [4]), op("if", [1], [], block(op("increment_", [2], [3])), block())],
+            ("state kept between runs in w",),
+        ),
     ],
 )
 def test_state_between_runs_is_a_refusal(read, ops, unread):
