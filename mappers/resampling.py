@@ -25,8 +25,8 @@ class Sampling(NamedTuple):
         return (samples + 0.5) * self.step - 0.5 if is_centred else samples * self.step
 
     def take(self, g: Helper, x: Value, pixels: Value) -> Value:
-        """The given pixels of the axis. Past its ends, the edge repeats."""
-        return g.Gather(x, g.Min(g.Max(g.cast(pixels, INT64), 0), self.size - 1), axis=self.axis)
+        """The given pixels of the axis. Past its last, that one repeats."""
+        return g.Gather(x, g.Min(g.cast(pixels, INT64), self.size - 1), axis=self.axis)
 
 
 def nearest(g: Helper, x: Value, sampling: Sampling, rounds: bool) -> Value:
@@ -42,7 +42,7 @@ def blend(g: Helper, x: Value, sampling: Sampling, is_cubic: bool, is_centred: b
         distances = g.Abs(positions - (left + offset))
         weights = _cubic(g, distances, CUBIC_SHARPNESS) if is_cubic else 1 - distances
         weights = along(g, g.cast(weights, x.dtype), sampling.axis, x.rank)
-        terms.append(sampling.take(g, x, left + offset) * weights)
+        terms.append(sampling.take(g, x, g.Relu(left + offset)) * weights)
     return sum(terms[1:], terms[0])
 
 
