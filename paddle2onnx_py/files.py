@@ -39,6 +39,11 @@ def check_target(path: Path, inputs: Iterable[Path] = ()) -> None:
                 raise OutputError(f"cannot write {path}: that would overwrite the input {source}")
 
 
+def for_native_code(path: Path) -> str:
+    """The text whose UTF-8 names the file, whatever the locale. ONNX and its runtime open that."""
+    return os.fsencode(path).decode(errors="surrogateescape")
+
+
 def is_inside(path: Path) -> bool:
     """Whether the path, joined to any folder, names a file within that folder."""
     return bool(path.name) and not path.anchor and ".." not in path.parts

@@ -1,6 +1,8 @@
 """The `convert`, `inspect` and `ops` commands."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -94,3 +96,34 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "argparse" in imported
     assert not imported & {"numpy", "onnx", "rich"}
+
+
+def test_a_side_file_is_an_input_too(capsys):
+    shutil.copytree(CLASSIFIER, "model")
+    Path("model/inference.yml").write_text("label_list: [a]")
+    assert main(["convert", "model", "-o", "model/inference.yml"]) == 1
+    assert "overwrite" in capsys.readouterr().err
+    assert Path("model/inference.yml").read_text() == "label_list: [a]"
+
+
+def test_chinese_paths_verify_in_the_c_locale(tmp_path, monkeypatch):
+    folder = shutil.copytree(CLASSIFIER, tmp_path / "我的 模型")
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    output = folder / "输出.onnx"
+    words = ["convert", folder, "-o", output, "--external-data", "--verify"]
+    assert "passed" in python("-m", "paddle2onnx_py", *words, "--report", folder / "报告.html").stdout
+    assert "cannot be traced" not in (folder / "报告.html").read_text(encoding="utf-8")
+    assert (folder / "输出.onnx.data").stat().st_size > 0
+    assert (
+        "wrote" in python("-m", "paddle2onnx_py", "merge", output, output, "-o", folder / "both.onnx").stdout
+    )
+
+
+def test_a_closed_pipe_gives_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "paddle2onnx_py", "ops"]
+    done = subprocess.run(command, cwd=ROOT, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")

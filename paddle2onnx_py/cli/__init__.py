@@ -12,7 +12,7 @@ from paddle2onnx_py import __version__
 from paddle2onnx_py.errors import Paddle2OnnxError
 
 COMMANDS = ("convert", "verify", "batch", "inspect", "merge", "ops", "split")
-INTERRUPTED = 130
+INTERRUPTED, READER_GONE = 130, 141  # as shells report SIGINT and SIGPIPE
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000  # imports and conversions make many, and keep nearly all
 
 
@@ -20,7 +20,12 @@ def start() -> int:
     """`main` for a process of its own, tuned for a short life."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    status = main()
+    try:
+        status = main()
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `ops | head`; the exit would try to flush again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = READER_GONE
     gc.freeze()  # spares the collections at exit
     return status
 

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from paddle2onnx_py.edits.cuts import boundary, copy, cut
-from paddle2onnx_py.edits.metadata import metadata
+from paddle2onnx_py.edits.metadata import metadata, side_files
 from paddle2onnx_py.edits.names import renamed
 from paddle2onnx_py.edits.new_weights import set_weights
 from paddle2onnx_py.edits.shapes import check_sizes, input_shapes
@@ -27,4 +27,5 @@ __all__ = [
 def source_files(program: Program, options: Options) -> list[Path]:
     """What a conversion reads, and so must not overwrite."""
     arrays = [source for source in options.set_weights.values() if isinstance(source, str | PathLike)]
-    return [program.path, *program.weight_paths, *map(Path, [*options.plugins, *arrays])]
+    saved = [program.path, *program.weight_paths, *side_files(program.path.parent)]
+    return [*saved, *map(Path, [*options.plugins, *arrays])]

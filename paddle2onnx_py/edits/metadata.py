@@ -16,7 +16,7 @@ _LISTS = {"character": "character_dict", "labels": "label_list"}  # our key, and
 def metadata(program: Program, given: Mapping[str, str]) -> dict[str, str]:
     """The producer is not among these, since it has fields of its own."""
     found = {"source_format": describe_format(program.format, program.version)}
-    for path in _side_files(program.path.parent):
+    for path in side_files(program.path.parent):
         found |= {key: text for key, text in _read_lists(path).items() if key not in found}
     return found | dict(given)
 
@@ -28,7 +28,7 @@ def describe_format(kind: str, version: int) -> str:
     return "legacy ProgramDesc" + (f", saved by Paddle {release}" if version else "")
 
 
-def _side_files(folder: Path) -> list[Path]:
+def side_files(folder: Path) -> list[Path]:
     found = sorted(folder.glob("[iI][nN][fF][eE][rR]*"))
     return [path for name in _SIDE_FILES for path in found if path.name.lower() == name and path.is_file()]
 

@@ -1,6 +1,7 @@
 """The tensors of an ONNX file, kept as the bytes that it stores."""
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
@@ -78,7 +79,8 @@ class TensorReader:
     def _data_file(self, location: str) -> Path:
         if location not in self.data_files:
             is_absolute = bool(PureWindowsPath(location).anchor)  # POSIX's roots are Windows's too
-            if is_absolute or not (path := (self._folder / location).resolve()).is_relative_to(self._folder):
+            name = os.fsdecode(location.encode())  # the same bytes, whatever the locale
+            if is_absolute or not (path := (self._folder / name).resolve()).is_relative_to(self._folder):
                 raise ValueError(f"its external data, {location!r}, is not inside the model's folder")
             if not path.is_file():
                 raise ValueError(f"its external data, {location!r}, is not a file in {self._folder}")

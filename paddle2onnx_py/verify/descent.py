@@ -16,6 +16,7 @@ import onnx
 from onnx import numpy_helper
 
 from paddle2onnx_py.dtypes import Array
+from paddle2onnx_py.files import for_native_code
 from paddle2onnx_py.program import Op, Var
 from paddle2onnx_py.verify.excerpt import Request
 from paddle2onnx_py.verify.feeds import Feed
@@ -168,4 +169,4 @@ class Descent:
         if name in scope or not name:
             return scope.get(name, np.array(True))
         tensor = next(tensor for tensor in self._pair.model.graph.initializer if tensor.name == name)
-        return numpy_helper.to_array(tensor, str(self._pair.path.parent))
+        return numpy_helper.to_array(tensor, for_native_code(self._pair.path.parent))

@@ -43,7 +43,7 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     from paddle import inference
 
     paddle.seed(0)  # so that a model with random ops takes the same course each time that it is probed
-    config = inference.Config(request["program"], request["params"])
+    config = inference.Config(os.fsencode(request["program"]), os.fsencode(request["params"]))
     config.disable_glog_info()
     config.disable_mkldnn()
     # Paddle's passes have faults of their own: folding the counter of a PIR loop makes that loop endless.

@@ -12,6 +12,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from paddle2onnx_py.errors import ModelFileError
+from paddle2onnx_py.files import for_native_code
 from paddle2onnx_py.parser.contents import reading
 from paddle2onnx_py.verify.report import OutOfTimeError, RunError, missing_extra
 
@@ -69,9 +70,9 @@ class Session:
         if excerpt is not None:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
             options.enable_cpu_mem_arena = False
-            folder = str(path.absolute().parent)
+            folder = for_native_code(path.absolute().parent)
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
-        source = str(path) if excerpt is None else excerpt.SerializeToString()
+        source = for_native_code(path) if excerpt is None else excerpt.SerializeToString()
         self._timeout = timeout
         try:
             self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])

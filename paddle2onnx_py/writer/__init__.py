@@ -103,7 +103,7 @@ def _write_with_data(
     _check_layout(list(models), data_path)
     check_target(data_path, inputs)
     data = DataFile()
-    contents = {path: file.pieces(data, data_path.name) for path, file in models.items()}
+    contents = {path: file.pieces(data, _location(data_path)) for path, file in models.items()}
     if any(size(pieces) > MAX_PROTO_BYTES for pieces in contents.values()):
         raise UnsupportedError("the graph is over ONNX's limit of 2 GB even without its weights")
     with files.staging(next(iter(models))) as stage:
@@ -137,6 +137,15 @@ def _bridge(models: dict[Path, ModelFile], data: DataFile, staged_data: Path, da
     }
     files.move_with_data(stage / name, data_path.parent / name, staged)
     return data_path.parent / name
+
+
+def _location(data_path: Path) -> str:
+    name = files.for_native_code(Path(data_path.name))
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise UsageError(f"{data_path}: ONNX needs the name of a data file to be in UTF-8") from None
+    return name
 
 
 def _check_layout(paths: list[Path], data_path: Path) -> None:
