@@ -189,7 +189,8 @@ CASES = [
     case("ranks_differ", ranks_differ, X, legacy_only=True),
     case("complex", rotate, floats(N, 3, low=-0.4, high=0.4), jit=True),
     case("stop_early", stop_early, X, jit=True, legacy_only=True),
-    case("drain", drain, X, jit=True, legacy=True),
+    # Paddle 3.3 at times dies while saving this one, so tests/flow covers its `array_pop`.
+    case("drain", drain, X, jit=True, legacy_only=True),
     case("scan_stack", lambda x: joined(scaled(x), 1, True), X, legacy=True),
     case("scan_concat", lambda x: joined(scaled(x), 1), X, legacy=True),
     case("scan_read", lambda x: (array_read(items := scaled(x), index(1)), array_length(items)), X),
