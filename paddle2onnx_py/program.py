@@ -63,6 +63,14 @@ class Op:
     def location(self) -> str:
         return f"{self.layer.rstrip('/')}/{self.name}" if self.layer else self.name
 
+    def reads(self) -> Iterator[Var]:
+        """Its operands, and all that its blocks read or give."""
+        yield from variables(self.inputs)
+        for block in self.blocks:
+            yield from block.results
+            for nested in block.ops:
+                yield from nested.reads()
+
     def carried(self) -> list[Carried]:
         """The values of a `while`."""
         (body,) = self.blocks

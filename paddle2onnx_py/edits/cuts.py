@@ -1,7 +1,7 @@
 """Cut a program at named tensors, so that the ops outside need no mapper."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from paddle2onnx_py import axes
 from paddle2onnx_py.edits.names import unknown
@@ -37,7 +37,7 @@ def cut(program: Program, options: Options) -> None:
     main.results = [var for _, var in outputs]
     substitute(main, stand_ins)
     simplify(main)
-    read = {*main.results, *(var for op in main.ops for var in _reads(op))}
+    read = {*main.results, *(var for op in main.ops for var in op.reads())}
     needed = [var for var in saved_inputs if var in read]
     if inputs and needed:
         raise _lacking(main, needed, list(stand_ins.values()))
@@ -74,7 +74,7 @@ def _find(program: Program, names: Sequence[str]) -> list[tuple[str, Var]]:
 
 def _inputs(program: Program, names: Sequence[str]) -> dict[Var, str]:
     """Savers put a copy before each output, so as an input its name means the tensor that other ops read."""
-    read = {var for op in program.main.ops for var in _reads(op)}
+    read = {var for op in program.main.ops for var in op.reads()}
     copies = {op.outputs[0]: op.inputs[0] for op in program.main.ops if _is_copy(op, program.main)}
     inputs: dict[Var, str] = {}
     for name, var in _find(program, names):
@@ -139,7 +139,7 @@ def _lacking(main: Block, saved_inputs: list[Var], inputs: list[Var]) -> UsageEr
     inside, outside = set(inputs), set(saved_inputs)
     crossing: dict[Var, str] = {}
     for op in main.ops:
-        reads = list(_reads(op))
+        reads = list(op.reads())
         if not inside.isdisjoint(reads):
             inside.update(variables(op.outputs))
             crossing |= {var: f"read by {op.location}" for var in reads if var in outside}
@@ -151,14 +151,6 @@ def _lacking(main: Block, saved_inputs: list[Var], inputs: list[Var]) -> UsageEr
         return UsageError(f"the cut lacks an input: {missing}")
     sources = ", ".join(var.name for var in saved_inputs)
     return UsageError(f"the cut lacks an input: {missing}, or else what that is computed from: {sources}")
-
-
-def _reads(op: Op) -> Iterator[Var]:
-    yield from variables(op.inputs)
-    for block in op.blocks:
-        yield from block.results
-        for nested in block.ops:
-            yield from _reads(nested)
 
 
 def copy(program: Program) -> Program:

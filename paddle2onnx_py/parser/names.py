@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from paddle2onnx_py.program import Var
+from paddle2onnx_py.unique_names import UniqueNames
 
 
 class Names:
     def __init__(self) -> None:
         self._op_counts: dict[str, int] = {}
-        self._uses: dict[str, int] = {}
+        self._var_names = UniqueNames("@", first_suffix=1)
 
     def for_op(self, op_type: str) -> str:
         count = self._op_counts.get(op_type, 0)
@@ -17,12 +18,7 @@ class Names:
 
     def for_var(self, wanted: str) -> str:
         """`wanted` the first time, and then `wanted@1`, `wanted@2` and so on."""
-        name = wanted
-        while name in self._uses:
-            self._uses[wanted] += 1
-            name = f"{wanted}@{self._uses[wanted]}"
-        self._uses[name] = 0
-        return name
+        return self._var_names.claim(wanted)
 
 
 def output_names(outputs: list[tuple[str, Var]], sources: Iterable[Var]) -> list[str]:

@@ -4,8 +4,6 @@ The legacy format spells an if-else as two one-armed ifs, on a predicate and on 
 `select_input` for each result. A selection is an if with empty arms, so one rule joins them all.
 """
 
-from collections.abc import Iterator
-
 from paddle2onnx_py.dtypes import BOOL
 from paddle2onnx_py.program import Block, Op, Var, substitute, variables
 
@@ -27,7 +25,7 @@ class _Merger:
             self._note_predicate(op)
             predicate = self._as_branch(op)
             earlier = unread.get(predicate) if predicate else None
-            for var in _reads(op):
+            for var in op.reads():
                 if (
                     (maker := makers.get(var))
                     and maker is not earlier
@@ -82,11 +80,3 @@ class _Branch:
             meanings.update(zip(variables(later.outputs), addition.results, strict=True))
         if later is not self.op:
             self.op.outputs += later.outputs
-
-
-def _reads(op: Op) -> Iterator[Var]:
-    yield from variables(op.inputs)
-    for block in op.blocks:
-        yield from block.results
-        for nested in block.ops:
-            yield from _reads(nested)

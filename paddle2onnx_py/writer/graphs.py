@@ -11,9 +11,10 @@ from onnx import AttributeProto, helper, numpy_helper
 from paddle2onnx_py.dtypes import UNTYPED, Array
 from paddle2onnx_py.errors import UnsupportedError
 from paddle2onnx_py.graph import OMITTED, Graph, Model, Node, Value
+from paddle2onnx_py.unique_names import UniqueNames
 from paddle2onnx_py.weights import Weight
 from paddle2onnx_py.writer import wire
-from paddle2onnx_py.writer.naming import AxisNames, NodeNames, UniqueNames
+from paddle2onnx_py.writer.naming import AxisNames, NodeNames
 
 MAX_NESTING = 30  # protobuf parses messages 100 deep, and each graph takes three levels
 _SEQUENCE_IDENTITY_OPSET = 14

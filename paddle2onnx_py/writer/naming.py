@@ -4,21 +4,7 @@ from collections import Counter
 
 from paddle2onnx_py import dims
 from paddle2onnx_py.graph import Graph, Node, Value
-
-
-class UniqueNames:
-    """Grants each wish once; later askers get a suffix that no Paddle variable has."""
-
-    def __init__(self) -> None:
-        self._last_suffix: dict[str, int] = {}
-
-    def claim(self, wish: str) -> str:
-        name = wish
-        while name in self._last_suffix:
-            self._last_suffix[wish] += 1
-            name = f"{wish}__{self._last_suffix[wish]}"
-        self._last_suffix[name] = 1
-        return name
+from paddle2onnx_py.unique_names import UniqueNames
 
 
 class NodeNames:
