@@ -1,4 +1,4 @@
-"""From a saved model's files to a `Program`. Nothing outside this package knows a file format."""
+"""From a saved model's files to a `Program`. No later stage of a conversion knows a file format."""
 
 from __future__ import annotations
 
