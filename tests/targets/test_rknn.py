@@ -54,6 +54,18 @@ def attend(g, x, keys, values):
     return g.MatMul(g.Softmax(g.MatMul(x, keys) * 0.5, axis=-1), values)
 
 
+def mask_scores(g, x):
+    return g.Where(g.cast(g.Relu(x), np.dtype(bool)), x, np.float32(-9))
+
+
+def join_strided_slices(shape, step):
+    def function(g, x):
+        x = g.Reshape(x, shape)
+        return g.Concat(*(g.Slice(x, [i], [i + 2 * step], [-1], [step]) for i in (0, 1)), axis=1)
+
+    return function
+
+
 COMPUTED_ZERO = "Reshape Slice Clip Reshape"
 
 # A function of X, and its ops.
@@ -75,6 +87,13 @@ OPTIMIZER_FAULTS = {
         f"{COMPUTED_ZERO} Add MatMul Mul Softmax MatMul",
     ),
     "plain weights": (lambda g, x: attend(g, x, weights(8, 6), weights(6, 8)), "MatMul Mul Softmax MatMul"),
+    "cast mask": (lambda g, x: g.Softmax(mask_scores(g, x), axis=-1), "Relu Equal Where Softmax"),
+    "mask without softmax": (mask_scores, "Relu Cast Where"),
+    "constant base": (lambda g, x: g.Pow(np.float32(3), x), "Mul Exp"),
+    "base of zero": (lambda g, x: g.Pow(np.float32(0), g.Abs(x)), "Abs Pow"),
+    "strided slices": (join_strided_slices([1, 2, 2, 6, 8], 2), "Reshape Slice Slice Max Concat"),
+    "adjacent elements": (join_strided_slices([1, 2, 2, 6, 8], 1), "Reshape Slice Slice Concat"),
+    "slices of four axes": (join_strided_slices([1, 2, 12, 8], 2), "Reshape Slice Slice Concat"),
     "no softmax": (lambda g, x: g.MatMul(x, weights(1, 4, 8, 6)), "MatMul"),
 }
 
@@ -100,6 +119,8 @@ def filters(g, x):
     return g.Reshape(x, [4, 4, 3, 4])
 
 
+ONE_ROW = [0, 0, 1, 0, 0, 0, 0, 0]
+
 # A function of X, and whether it needs a copy.
 CONVOLUTIONS = {
     "shuffled groups": (lambda g, x: shuffle(g, conv(g, x, 2)), True),
@@ -113,6 +134,9 @@ CONVOLUTIONS = {
     "gathered rows": (lambda g, x: g.Gather(conv(g, x, 2), [3, 0], axis=2), False),
     "norm before computed weights": (lambda g, x: g.Conv(batch_norm(g, x), filters(g, x)), True),
     "norm after computed weights": (lambda g, x: batch_norm(g, g.Conv(x, filters(g, x))), True),
+    "zero padding": (lambda g, x: conv(g, g.Transpose(g.Pad(x, ONE_ROW), perm=[0, 1, 3, 2]), 1), True),
+    "edge padding": (lambda g, x: conv(g, g.Pad(x, ONE_ROW, mode="edge"), 1), False),
+    "padding with ones": (lambda g, x: conv(g, g.Pad(x, ONE_ROW, np.float32(1)), 1), False),
     "computed weights alone": (lambda g, x: g.Conv(x, filters(g, x)), False),
     "norms around constant weights": (lambda g, x: batch_norm(g, conv(g, batch_norm(g, x), 1)), False),
 }
@@ -123,14 +147,15 @@ def test_a_copy_stops_a_wrong_fold_into_a_conv(function, is_copied):
     assert op_types(lowered("rknn", function, X)).count("Max") == is_copied
 
 
+@pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize(
-    ("op_type", "number", "batch", "position"),
-    [("Mul", 1, 2, 0), ("Add", 0, 2, 0), ("Mul", 3, 2, 1), ("Mul", 1, 1, 1)],
+    ("op_type", "number", "batch", "is_expanded"),
+    [("Mul", 1, 2, True), ("Add", 0, 2, True), ("Mul", 3, 2, False), ("Mul", 1, 1, False)],
 )
-def test_a_neutral_constant_that_broadcasts_comes_last(op_type, number, batch, position):
+def test_a_neutral_constant_that_broadcasts_becomes_an_expand(op_type, number, batch, is_expanded, order):
     constant = np.full((batch, 4, 1, 1), number, "float32")
-    model = lowered("rknn", lambda g, x: g.emit(op_type, constant, x), X)
-    assert model.graph.node[0].input[position] == "x0"
+    model = lowered("rknn", lambda g, x: g.emit(op_type, *[constant, x][::order]), X)
+    assert ("Expand" in op_types(model)) == is_expanded
 
 
 @pytest.mark.parametrize(("rows", "copies"), [(5, 1), (1, 0)])

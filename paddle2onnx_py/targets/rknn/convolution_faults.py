@@ -3,7 +3,7 @@
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.ir.graph import Node, Value
 from paddle2onnx_py.rewriter import Rewriter, Rules
-from paddle2onnx_py.rewriter.matching import operands, producer
+from paddle2onnx_py.rewriter.matching import operands, optional_input, producer, scalar_value
 
 rules = Rules()
 
@@ -44,6 +44,16 @@ def copy_after_computed_weights(g: Rewriter, node: Node, x: Value, *statistics: 
     if (conv := _foldable_conv(g, x)) is None or operands(conv)[1].is_constant:
         return None
     return g.BatchNormalization(g.Max(x, x), *statistics, **node.attrs)
+
+
+@rules.on("Conv")
+def copy_after_padding(g: Helper, node: Node, x: Value, *parameters: Value) -> Value | None:
+    """The toolkit crashes when it folds a Pad of zeros into a Conv, also across a Transpose."""
+    transpose = producer(x, "Transpose")
+    pad = producer(operands(transpose)[0] if transpose else x, "Pad")
+    if pad is None or pad.attrs.get("mode", "constant") != "constant" or scalar_value(optional_input(pad, 2)):
+        return None
+    return g.Conv(g.Max(x, x), *parameters, **node.attrs)
 
 
 def _foldable_conv(g: Rewriter, x: Value | None) -> Node | None:

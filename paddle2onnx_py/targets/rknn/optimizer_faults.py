@@ -4,10 +4,11 @@ import numpy as np
 
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.helper.folding import is_static, static_shape
+from paddle2onnx_py.ir.dtypes import FLOAT32
 from paddle2onnx_py.ir.graph import Node, Value
 from paddle2onnx_py.ir.op_classes import RESHAPES
 from paddle2onnx_py.rewriter import Rewriter, Rules
-from paddle2onnx_py.rewriter.matching import producer
+from paddle2onnx_py.rewriter.matching import operands, producer, slice_bounds
 from paddle2onnx_py.targets._shared.broadcasting import merge_broadcast_axes
 from paddle2onnx_py.targets._shared.interface import computed_scalar
 
@@ -74,12 +75,13 @@ def copy_shared_table(g: Rewriter, node: Node, x: Value, indices: Value) -> Valu
 
 
 @rules.on("Add", "Mul")
-def put_neutral_constant_last(g: Helper, node: Node, constant: Value, x: Value) -> Value | None:
-    """The toolkit removes `0 + x` and `1 * x` even if the constant broadcasts `x` to a larger shape."""
-    if not constant.is_constant or x.is_constant or x.shape == node.outputs[0].shape:
+def expand_beside_neutral_constant(g: Helper, node: Node, a: Value, b: Value) -> Value | None:
+    """The toolkit removes `x + 0` and `x * 1` even if the constant broadcasts `x` to a larger shape."""
+    (constant, x), y = (a, b) if a.is_constant else (b, a), node.outputs[0]
+    if not constant.is_constant or x.shape == y.shape or not is_static(y):
         return None
     neutral = 1 if node.op_type == "Mul" else 0
-    return g.emit(node.op_type, x, constant) if (constant.array() == neutral).all() else None
+    return g.Expand(x, list(static_shape(y))) if (constant.array() == neutral).all() else None
 
 
 @rules.on("MatMul")
@@ -92,6 +94,35 @@ def compute_constant_in_attention(g: Rewriter, node: Node, a: Value, b: Value) -
         return None
     computed = constant + g.cast(computed_scalar(g, x, 0), constant.dtype)
     return g.MatMul(computed, b) if a.is_constant else g.MatMul(a, computed)
+
+
+@rules.on("Where")
+def compare_attention_mask(g: Rewriter, node: Node, condition: Value, *choices: Value) -> Value | None:
+    """Before a Softmax, the toolkit misreads a mask that is cast to bool."""
+    if (cast := producer(condition, "Cast")) is None or not _reaches_softmax(g, node.outputs[0]):
+        return None
+    return g.Where(g.Equal(g.cast(operands(cast)[0], FLOAT32), 0), *reversed(choices))
+
+
+@rules.replaces("Pow")
+def power_of_constant_by_exp(g: Helper, base: Value, exponent: Value) -> Value | None:
+    """The rule that brings a Pow to four axes crashes on a constant base."""
+    if not base.is_constant or base.dtype.kind != "f" or not (base.array() > 0).all():
+        return None
+    return g.Exp(g.cast(exponent, base.dtype) * g.constant(np.log(base.array())))
+
+
+@rules.replaces("Concat")
+def copy_strided_slice(g: Helper, first: Value, *others: Value, axis: int) -> Value | None:
+    """The toolkit makes a Conv of a space-to-depth that is written as Slices. That fails above four axes."""
+    if len(first.shape or ()) <= _NPU_RANK or not all(map(_is_strided_slice, (first, *others))):
+        return None
+    return g.Concat(g.Max(first, first), *others, axis=axis)
+
+
+def _is_strided_slice(x: Value) -> bool:
+    bounds = (node := producer(x, "Slice")) and slice_bounds(node)
+    return any(step > 1 for _, _, step in (bounds or {}).values())
 
 
 def _reaches_softmax(g: Rewriter, scores: Value) -> bool:
