@@ -58,6 +58,10 @@ def mask_scores(g, x):
     return g.Where(g.cast(g.Relu(x), np.dtype(bool)), x, np.float32(-9))
 
 
+def scale_queries(first):
+    return lambda g, x: g.Softmax(g.MatMul(g.Transpose(first(x), perm=[0, 1, 3, 2]) * 0.3, x), axis=-1)
+
+
 def join_strided_slices(shape, step):
     def function(g, x):
         x = g.Reshape(x, shape)
@@ -94,6 +98,11 @@ OPTIMIZER_FAULTS = {
     "strided slices": (join_strided_slices([1, 2, 2, 6, 8], 2), "Reshape Slice Slice Max Concat"),
     "adjacent elements": (join_strided_slices([1, 2, 2, 6, 8], 1), "Reshape Slice Slice Concat"),
     "slices of four axes": (join_strided_slices([1, 2, 12, 8], 2), "Reshape Slice Slice Concat"),
+    "queries scaled twice": (
+        scale_queries(lambda x: x * weights(6, 8)),
+        "Mul Transpose Mul Max MatMul Softmax",
+    ),
+    "queries scaled once": (scale_queries(lambda x: x * x), "Mul Transpose Mul MatMul Softmax"),
     "no softmax": (lambda g, x: g.MatMul(x, weights(1, 4, 8, 6)), "MatMul"),
 }
 

@@ -96,6 +96,15 @@ def compute_constant_in_attention(g: Rewriter, node: Node, a: Value, b: Value) -
     return g.MatMul(computed, b) if a.is_constant else g.MatMul(a, computed)
 
 
+@rules.on("MatMul")
+def copy_queries_scaled_twice(g: Rewriter, node: Node, a: Value, b: Value) -> Value | None:
+    """The toolkit never ends if the queries of an attention are scaled before and after a Transpose."""
+    transpose = producer(_scaled_operand(a), "Transpose")
+    if transpose is None or _scaled_operand(operands(transpose)[0]) is None:
+        return None
+    return g.MatMul(g.Max(a, a), b) if _reaches_softmax(g, node.outputs[0]) else None
+
+
 @rules.on("Where")
 def compare_attention_mask(g: Rewriter, node: Node, condition: Value, *choices: Value) -> Value | None:
     """Before a Softmax, the toolkit misreads a mask that is cast to bool."""
@@ -118,6 +127,12 @@ def copy_strided_slice(g: Helper, first: Value, *others: Value, axis: int) -> Va
     if len(first.shape or ()) <= _NPU_RANK or not all(map(_is_strided_slice, (first, *others))):
         return None
     return g.Concat(g.Max(first, first), *others, axis=axis)
+
+
+def _scaled_operand(y: Value) -> Value | None:
+    node = producer(y, "Mul")
+    computed = [x for x in operands(node) if not x.is_constant] if node else []
+    return computed[0] if len(computed) == 1 else None
 
 
 def _is_strided_slice(x: Value) -> bool:
