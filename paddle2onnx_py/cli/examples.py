@@ -6,6 +6,8 @@ EXAMPLES = {
 paddle2onnx-py convert models/pir/classifier
 # Choose the file, the opset and the shape of the input.
 paddle2onnx-py convert models/pir/classifier -o fixed.onnx --opset 13 --input-shape image=1,3,224,224
+# Write the file for TensorRT.
+paddle2onnx-py convert models/pir/classifier -o engine.onnx --target tensorrt
 # Use float16, and keep the result only if it matches Paddle.
 paddle2onnx-py convert models/pir/classifier -o half.onnx --fp16 --verify
 """,
