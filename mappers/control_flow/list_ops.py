@@ -52,7 +52,7 @@ def array_append(g: Helper, array: TensorList, x: Value, *, stacked: bool = Fals
     return SequenceList(insert(g, _to_sequence(g, array, x), x))
 
 
-@mapper("array_write", traits=Trait.KEEPS_VALUES)
+@mapper("array_write")
 def array_write(g: Helper, array: TensorList, x: Value, i: Vector) -> TensorList:
     """A write past the end leaves a gap, which Paddle does not allow any op to read."""
     if (
@@ -68,7 +68,7 @@ def array_write(g: Helper, array: TensorList, x: Value, i: Vector) -> TensorList
     return SequenceList(insert(g, erase(g, sequence, position), x, position))
 
 
-@mapper("array_read", "slice_array_dense", traits=Trait.KEEPS_VALUES)
+@mapper("array_read", "slice_array_dense")
 def array_read(g: Helper, array: TensorList, i: Vector) -> Value:
     if isinstance(array, StaticList):
         count = len(array.values)

@@ -15,7 +15,7 @@ from .unary import is_nonnegative, trunc
 _LARGEST_EXACT_POWER = 3  # runtimes may compute higher powers of integers in floats
 
 
-@mapper("add", traits=Trait.KEEPS_SHAPE)
+@mapper("add")
 def add(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
     x, y = align_operands(g, x, y, axis)
     return g.Or(x, y) if x.dtype == BOOL else x + y
@@ -26,18 +26,18 @@ def add_n(g: Helper, inputs: list[Value]) -> Value:
     return functools.reduce(g.Add, inputs)
 
 
-@mapper("subtract", traits=Trait.KEEPS_SHAPE)
+@mapper("subtract")
 def subtract(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
     return g.Sub(*align_operands(g, x, y, axis))
 
 
-@mapper("multiply", traits=Trait.KEEPS_SHAPE)
+@mapper("multiply")
 def multiply(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
     x, y = align_operands(g, x, y, axis)
     return g.And(x, y) if x.dtype == BOOL else x * y
 
 
-@mapper("scale", traits=Trait.KEEPS_SHAPE)
+@mapper("scale")
 def scale(g: Helper, x: Value, factor: Value, *, bias: float = 0.0, bias_after_scale: bool = True) -> Value:
     """The factor and the bias take the dtype of x first, so for integers they lose their fractions."""
     factor, shift = g.cast(g.scalar(factor), x.dtype), g.constant(bias, x.dtype)
@@ -55,7 +55,7 @@ def _add_bias(g: Helper, x: Value, bias: Value) -> Value:
     return g.Sum(x, bias) if shows_negative_zero(g, x) else x
 
 
-@mapper("divide", traits=Trait.KEEPS_SHAPE)
+@mapper("divide")
 def divide(g: Helper, x: Value, y: Value, *, axis: int = -1) -> Value:
     x, y = align_operands(g, x, y, axis)
     return _cast_as_declared(g, x) / _cast_as_declared(g, y)

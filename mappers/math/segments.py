@@ -1,6 +1,6 @@
 """Reductions over segments, and message passing along a graph's edges."""
 
-from paddle2onnx_py import Helper, Value, Vector, mapper
+from paddle2onnx_py import Helper, Trait, Value, Vector, mapper
 from paddle2onnx_py.helper.sizes import align_to_axis
 from paddle2onnx_py.ir.dtypes import INT64
 
@@ -11,7 +11,7 @@ _MESSAGES = {"ADD": "Add", "MUL": "Mul"}
 _REDUCTIONS = {"SUM": "add", "MEAN": "add", "MAX": "max", "MIN": "min"}
 
 
-@mapper("segment_pool")
+@mapper("segment_pool", traits=Trait.NEEDS_SORTED)
 def segment_pool(g: Helper, x: Value, segment_ids: Value, *, pooltype: str = "SUM") -> Value:
     ids = g.vector(segment_ids)
     count = g.Gather(g.vector([-1, ids]), [-1]) + 1  # the ids are sorted, and there may be none
@@ -48,7 +48,7 @@ def send_uv(
     return _compute_messages(g, g.Gather(x, src_index), g.Gather(y, dst_index), message_op)
 
 
-@mapper("reindex_graph")
+@mapper("reindex_graph", traits=Trait.UNCHECKED)
 def reindex_graph(
     g: Helper, x: Value, neighbors: Value, count: Vector, table_value: Value | None, table_index: Value | None
 ) -> tuple[Value, Value, Value]:  # the tables are scratch space for a GPU

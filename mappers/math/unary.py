@@ -19,7 +19,7 @@ def to_float(g: Helper, x: Value) -> Value:
 
 
 def _register_float_function(op_type: str) -> None:
-    @mapper(op_type.lower(), traits=Trait.KEEPS_SHAPE)
+    @mapper(op_type.lower())
     def function(g: Helper, x: Value) -> Value:
         return g.emit(op_type, to_float(g, x))
 
@@ -33,7 +33,7 @@ for _op_type in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh"):
 
 def _cast_traits(op: Op) -> Trait:
     rounds = not is_float(op.attrs.get("dtype", FLOAT32))
-    return Trait.KEEPS_SHAPE | Trait.KEEPS_VALUES | (Trait.DISCONTINUOUS if rounds else Trait.NONE)
+    return Trait.DISCONTINUOUS if rounds else Trait.NONE
 
 
 @mapper("cast", traits=_cast_traits)
@@ -53,7 +53,7 @@ def _truncate_to_bfloat16(g: Helper, x: Value) -> Value:
     return g.cast(g.Where(g.Less(g.Abs(x), math.inf), truncated, x), BFLOAT16)
 
 
-@mapper("abs", traits=Trait.KEEPS_SHAPE)
+@mapper("abs")
 def abs_(g: Helper, x: Value) -> Value:
     return x if is_nonnegative(x) else g.Abs(x)
 
@@ -131,7 +131,7 @@ def round_(g: Helper, x: Value, *, decimals: int = 0, half_away: bool = False) -
     return round_half_away(g, x) if half_away else g.Round(x)
 
 
-@mapper("clip", traits=Trait.KEEPS_SHAPE)
+@mapper("clip")
 def clip(g: Helper, x: Value, low: Value, high: Value) -> Value:
     return g.Clip(x, _cast_bound(g, low, x.dtype), _cast_bound(g, high, x.dtype))
 

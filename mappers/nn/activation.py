@@ -9,7 +9,7 @@ from ..math.reduce import extreme
 _LINEAR_SOFTPLUS = 20.0
 
 
-@mapper("relu", traits=Trait.KEEPS_SHAPE)
+@mapper("relu")
 def relu(g: Helper, x: Value) -> Value:
     """Paddle's is 0 for NaN, and ONNX's Relu is NaN."""
     return g.Relu(g.Where(g.IsNaN(x), 0, x) if may_be_nan(g, x) else x)
@@ -66,12 +66,12 @@ def selu(
     return g.Selu(x, alpha=alpha, gamma=scale)
 
 
-@mapper("gelu", traits=Trait.KEEPS_SHAPE)
+@mapper("gelu")
 def gelu(g: Helper, x: Value, *, approximate: bool = False) -> Value:
     return g.Gelu(x, approximate="tanh" if approximate else None)
 
 
-@mapper("sigmoid", traits=Trait.KEEPS_SHAPE)
+@mapper("sigmoid")
 def sigmoid(g: Helper, x: Value) -> Value:
     return g.Sigmoid(x)
 

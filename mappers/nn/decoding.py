@@ -12,7 +12,7 @@ def gather_tree(g: Helper, ids: Value, parents: Value) -> Value:
     )
 
 
-@mapper("viterbi_decode", traits=Trait.DISCONTINUOUS | Trait.TAKES_LENGTHS)
+@mapper("viterbi_decode", traits=Trait.DISCONTINUOUS)
 def viterbi_decode(
     g: Helper, potentials: Value, transitions: Value, lengths: Value, *, include_bos_eos_tag: bool = True
 ) -> tuple[Value, Value]:
@@ -23,7 +23,7 @@ def viterbi_decode(
     return _viterbi(g, potentials, transitions, start, stop, lengths, steps)
 
 
-@mapper("crf_decoding", traits=Trait.DISCONTINUOUS | Trait.TAKES_LENGTHS | Trait.ANY_SIZE)
+@mapper("crf_decoding", traits=Trait.DISCONTINUOUS | Trait.ANY_SIZE)
 def crf_decoding(g: Helper, emission: Value, transition: Value, label: Value | None, length: Value) -> Value:
     """With labels, the result tells where the path agrees with them."""
     start, stop, between = g.Gather(transition, 0), g.Gather(transition, 1), g.slice(transition, 0, 2)

@@ -6,7 +6,7 @@ from paddle2onnx_py.ir.program import Op
 
 
 def _dropout_traits(op: Op) -> Trait:
-    return Trait.KEEPS_SHAPE | (Trait.NONE if op.attrs.get("is_test") else Trait.RANDOM)
+    return Trait.NONE if op.attrs.get("is_test") else Trait.RANDOM
 
 
 @mapper("dropout", traits=_dropout_traits)

@@ -22,7 +22,7 @@ def _trailing_parameter(g: Helper, parameter: Value | None, x: Value, axis: int)
     return g.full(g.dims(x, axis), 1, x.dtype) if parameter is None else g.cast(parameter, x.dtype)
 
 
-@mapper("batch_norm", "sync_batch_norm", traits=Trait.KEEPS_SHAPE | Trait.CHANNEL_WEIGHTS)
+@mapper("batch_norm", "sync_batch_norm", traits=Trait.CHANNEL_WEIGHTS)
 def batch_norm(
     g: Helper,
     x: Value,
@@ -78,7 +78,7 @@ def group_norm(
     return in_layout(g, y, data_format)
 
 
-@mapper("layer_norm", traits=Trait.KEEPS_SHAPE | Trait.TRAILING_WEIGHTS)
+@mapper("layer_norm", traits=Trait.TRAILING_WEIGHTS)
 def layer_norm(
     g: Helper,
     x: Value,

@@ -44,7 +44,7 @@ def _parameters(
 
 def _rnn_traits(op: Op) -> Trait:
     drops = op.attrs.get("dropout_prob") and op.attrs.get("num_layers", 1) > 1 and not op.attrs.get("is_test")
-    return Trait.TAKES_LENGTHS | (Trait.RANDOM if drops else Trait.NONE)
+    return Trait.RANDOM if drops else Trait.NONE
 
 
 @mapper("rnn", ignore=["input_size", "seed"], traits=_rnn_traits)

@@ -9,7 +9,8 @@ from paddle2onnx_py.ir.dtypes import FLOAT32, INT64
 _LOG_ZERO = -1e30  # finite, so that differences of it are not NaN
 
 
-@mapper("warpctc", ignore=["norm_by_times"], traits=Trait.TAKES_LENGTHS)  # it scales only the gradient
+# The ignored attribute changes only the gradient.
+@mapper("warpctc", ignore=["norm_by_times"], traits=Trait.UNCHECKED)
 def ctc_loss(
     g: Helper, logits: Value, label: Value, logits_length: Value, labels_length: Value, *, blank: int = 0
 ) -> Value:
@@ -35,7 +36,8 @@ def ctc_loss(
     return g.Where(g.Less(total, _LOG_ZERO / 2), 0, -total)
 
 
-@mapper("warprnnt", ignore=["fastemit_lambda"], traits=Trait.TAKES_LENGTHS)  # it changes only the gradient
+# The ignored attribute changes only the gradient.
+@mapper("warprnnt", ignore=["fastemit_lambda"], traits=Trait.UNCHECKED)
 def rnnt_loss(
     g: Helper, log_probs: Value, label: Value, input_lengths: Value, label_lengths: Value, *, blank: int = 0
 ) -> Value:
@@ -68,7 +70,7 @@ def rnnt_loss(
     return -g.flatten(g.GatherElements(scores, counts, axis=1))
 
 
-@mapper("edit_distance", traits=Trait.TAKES_LENGTHS)
+@mapper("edit_distance")
 def edit_distance(
     g: Helper,
     hypotheses: Value,

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from paddle2onnx_py import Helper, Trait, UnsupportedError, Value, Vector, mapper
+from paddle2onnx_py import Helper, UnsupportedError, Value, Vector, mapper
 from paddle2onnx_py.helper.idioms import LAST
 from paddle2onnx_py.helper.sizes import entries, known, reshape_to, size, static_size
 
 from ..common.dynamic_axis import dispatch_on_axis
 
 
-@mapper("concat", traits=Trait.KEEPS_VALUES)
+@mapper("concat")
 def concat(g: Helper, x: list[Value], axis: Vector) -> Value:
     def is_possible(along: int) -> bool:
         across = (sizes for i, sizes in enumerate(zip(*(part.dims for part in x), strict=True)) if i != along)
@@ -28,14 +28,14 @@ def _concat(g: Helper, x: list[Value], axis: int) -> Value:
     return g.Concat(*parts, axis=axis)
 
 
-@mapper("stack", traits=Trait.KEEPS_VALUES)
+@mapper("stack")
 def stack(g: Helper, x: list[Value], *, axis: int = 0) -> Value:
     if any(part.shape == () for part in x):  # a list of sizes may mix 0-d tensors with those of shape [1]
         return g.Concat(*map(g.flatten, x), axis=0)
     return g.stack(x, axis)
 
 
-@mapper("split", traits=Trait.KEEPS_VALUES)
+@mapper("split")
 def split(g: Helper, x: Value, sections: Vector, axis: Vector) -> list[Value]:
     def is_possible(along: int) -> bool:
         extent, lengths = x.dims[along], known(sections)
@@ -62,7 +62,7 @@ def _split_sections(g: Helper, x: Value, sections: Value, axis: int) -> list[Val
     return _split(g, x, sections, axis)
 
 
-@mapper("split_with_num", traits=Trait.KEEPS_VALUES)
+@mapper("split_with_num")
 def split_with_num(g: Helper, x: Value, axis: Vector, *, num: int) -> list[Value]:
     def is_possible(along: int) -> bool:
         return isinstance(extent := x.dims[along], str) or extent % num == 0
@@ -84,7 +84,7 @@ def unbind(g: Helper, x: Value, *, axis: int = 0) -> list[Value]:
     return [g.Gather(x, index, axis=g.axis(x, axis)) for index in range(count)]
 
 
-@mapper("flip", traits=Trait.KEEPS_VALUES)
+@mapper("flip")
 def flip(g: Helper, x: Value, *, axis: Sequence[int]) -> Value:
     if not axis or x.rank == 0:
         return x
@@ -98,7 +98,7 @@ def reverse(g: Helper, x: Value, axis: list[int]) -> Value:
     return flip(g, x, axis=axis)
 
 
-@mapper("roll", traits=Trait.KEEPS_VALUES)
+@mapper("roll")
 def roll(g: Helper, x: Value, shifts: Vector, *, axis: Sequence[int] = ()) -> Value:
     if not axis:
         return reshape_to(g, roll(g, g.flatten(x), shifts, axis=[0]), g.dims(x))

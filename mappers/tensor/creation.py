@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle2onnx_py import Helper, Trait, UnsupportedError, Value, Vector, mapper
+from paddle2onnx_py import Helper, UnsupportedError, Value, Vector, mapper
 from paddle2onnx_py.helper.sizes import size
 from paddle2onnx_py.ir.dtypes import FLOAT32, FLOAT64, INT64, DType, is_integer
 
@@ -68,16 +68,7 @@ def assign_value(
     return g.constant(np.reshape(values, shape), _require_real(dtype))
 
 
-@mapper(
-    "assign",
-    "assign_out",
-    "share_data",
-    "memcpy",
-    "memcpy_d2h",
-    "memcpy_h2d",
-    ignore=["dst_place_type"],
-    traits=Trait.KEEPS_SHAPE | Trait.KEEPS_VALUES,
-)
+@mapper("assign", "assign_out", "share_data", "memcpy", "memcpy_d2h", "memcpy_h2d", ignore=["dst_place_type"])
 def assign(g: Helper, x: Any, output: Any) -> Any:
     return x
 
@@ -126,7 +117,7 @@ def one_hot(g: Helper, x: Value, num_classes: Vector) -> Value:
     return g.cast(g.Equal(g.Unsqueeze(g.cast(x, INT64), [-1]), g.arange(num_classes)), FLOAT32)
 
 
-@mapper("sequence_mask", traits=Trait.TAKES_LENGTHS)
+@mapper("sequence_mask")
 def sequence_mask(g: Helper, x: Value, max_len: Vector, *, out_dtype: DType) -> Value:
     limit = max_len.shape_values[0] if max_len.shape_values else None
     if limit is None or (isinstance(limit, int) and limit < 0):

@@ -53,7 +53,7 @@ def multiplex(g: Helper, inputs: list[Value], index: Value) -> Value:
     return g.GatherND(g.stack(inputs), g.Concat(g.cast(index, INT64), rows, axis=1))
 
 
-@mapper("embedding", "embedding_with_scaled_gradient", ignore=["sparse"], traits=Trait.EMBEDDING)
+@mapper("embedding", "embedding_with_scaled_gradient", ignore=["sparse"])
 def embedding(g: Helper, x: Value, weight: Value, *, padding_idx: int = -1) -> Value:
     ids = x if x.dtype.itemsize >= 4 else g.cast(x, INT64)
     rows = g.Gather(weight, ids, axis=0)

@@ -31,19 +31,19 @@ def is_empty(g: Helper, x: Value) -> Value:
     return g.Equal(g.Size(x), 0)
 
 
-@mapper("reshape", traits=Trait.KEEPS_VALUES)
+@mapper("reshape")
 def reshape(g: Helper, x: Value, shape: Vector) -> Value:
     return reshape_to(g, x, shape, zero_copies=not measured_shapes(shape))
 
 
-@mapper("flatten", traits=Trait.KEEPS_VALUES | Trait.ANY_SIZE)
+@mapper("flatten", traits=Trait.ANY_SIZE)
 def flatten(g: Helper, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
     if x.rank == 0:
         return g.flatten(x)
     return merge_axes(g, x, g.axis(x, start_axis), g.axis(x, stop_axis) + 1)
 
 
-@mapper("squeeze", traits=Trait.KEEPS_VALUES)
+@mapper("squeeze")
 def squeeze(g: Helper, x: Value, axes: Vector) -> Value:
     """Paddle keeps an axis whose size is not 1, so with a dynamic one the data decide the rank.
 
@@ -70,7 +70,7 @@ def squeeze(g: Helper, x: Value, axes: Vector) -> Value:
     return g.refine_ranks(result, shapes)
 
 
-@mapper("unsqueeze", traits=Trait.KEEPS_VALUES)
+@mapper("unsqueeze")
 def unsqueeze(g: Helper, x: Value, axis: Vector) -> Value:
     # Each axis counts in the result of inserting those before it.
     axes = entries(g, axis)
@@ -84,12 +84,12 @@ def unsqueeze(g: Helper, x: Value, axis: Vector) -> Value:
     return g.Unsqueeze(x, [i for i, new in enumerate(is_new) if new])
 
 
-@mapper("transpose", traits=Trait.KEEPS_VALUES)
+@mapper("transpose")
 def transpose(g: Helper, x: Value, *, perm: Sequence[int]) -> Value:
     return g.Transpose(x, perm=[axis % len(perm) for axis in perm]) if len(perm) > 1 else x
 
 
-@mapper("expand", traits=Trait.KEEPS_VALUES)
+@mapper("expand")
 def expand(g: Helper, x: Value, shape: Vector) -> Value:
     wanted = known(shape)
     own = (1,) * (len(wanted) - x.rank) + x.dims
@@ -104,7 +104,7 @@ def expand(g: Helper, x: Value, shape: Vector) -> Value:
     return x if result is x else g.refine_shape(result, [None if item == -1 else item for item in wanted])
 
 
-@mapper("expand_as", traits=Trait.KEEPS_VALUES)
+@mapper("expand_as")
 def expand_as(g: Helper, x: Value, y: Value | None, *, target_shape: Sequence[int] = ()) -> Value:
     return expand(g, x, g.vector(target_shape) if y is None else g.dims(y))
 
@@ -117,7 +117,7 @@ def broadcast_tensors(g: Helper, inputs: list[Value]) -> list[Value]:
     return [broadcast, *(g.Expand(x, g.dims(broadcast)) for x in inputs[1:])]
 
 
-@mapper("tile", traits=Trait.KEEPS_VALUES)
+@mapper("tile")
 def tile(g: Helper, x: Value, repeat_times: Vector) -> Value:
     count = len(known(repeat_times))
     if count < x.rank:

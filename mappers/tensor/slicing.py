@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paddle2onnx_py import Helper, Trait, Value, Vector, mapper
+from paddle2onnx_py import Helper, Value, Vector, mapper
 from paddle2onnx_py.helper.idioms import LAST
 from paddle2onnx_py.helper.shape_inference import END
 from paddle2onnx_py.helper.sizes import Entry, align_to_axis, entries, known, size
@@ -20,7 +20,7 @@ class AxisSlice(NamedTuple):
     step: Entry = 1
 
 
-@mapper("slice", ignore=["infer_flags"], traits=Trait.KEEPS_VALUES)
+@mapper("slice", ignore=["infer_flags"])
 def slice_(
     g: Helper,
     x: Value,
@@ -41,7 +41,7 @@ def slice_(
     return x
 
 
-@mapper("strided_slice", traits=Trait.KEEPS_VALUES)
+@mapper("strided_slice")
 def strided_slice(
     g: Helper,
     x: Value,

@@ -91,7 +91,7 @@ def histogram(
     return counts * (bins / g.cast(high - low, FLOAT32) / g.ReduceSum(counts, keepdims=0))
 
 
-@mapper("searchsorted", traits=Trait.DISCONTINUOUS)
+@mapper("searchsorted", traits=Trait.DISCONTINUOUS | Trait.NEEDS_SORTED)
 def searchsorted(
     g: Helper, sequence: Value, values: Value, *, out_int32: bool = False, right: bool = False
 ) -> Value:

@@ -95,8 +95,8 @@ def dygraph2onnx(
         warnings.warn(f"dygraph2onnx ignores {', '.join(unknown)}, as paddle2onnx does", stacklevel=2)
     for_saving = {name: value for name, value in configs.items() if name in _SAVE_CONFIGS}
     for_export = {_EXPORT_CONFIGS[name]: value for name, value in configs.items() if name in _EXPORT_CONFIGS}
-    with live.saved(layer, input_spec, **for_saving) as program:
-        return export(program, None, save_file, opset_version, **for_export)
+    with live.saved(layer, input_spec, **for_saving) as saved:
+        return export(saved.path, None, save_file, opset_version, **for_export)
 
 
 def run_export(

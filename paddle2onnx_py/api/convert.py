@@ -87,7 +87,7 @@ def convert(
 
 
 def convert_saved(
-    model: AnyPath,
+    model: live.Saved,
     output: AnyPath | None,
     params: AnyPath | None,
     options: Options,
@@ -98,13 +98,14 @@ def convert_saved(
         raise UsageError("external data needs an output file, since it is stored next to that file")
     warnings: list[str] = []
     with paused_collector(), on_warning(warnings.append):
-        program = parser.read_program(model, params)
+        program = parser.read_program(model.path, params)
         sources = edits.source_files(program, options)
         path = None if output is None else files.output_path(output, files.onnx_name(program.path))
         if path and not reservation:  # refuse early; a batch has made its own plan
             destinations.check_model(path, sources)
         built = build_model(program, options)
-        hook = _make_hook(program, params, options, verify, str(path or "in memory")) if verify else None
+        label = str(path or "in memory")
+        hook = _make_hook(model, program, params, options, verify, label) if verify else None
         if path is None:
             proto = writer.to_proto(built)
             if hook:
@@ -125,7 +126,12 @@ def convert_saved(
 
 
 def _make_hook(
-    program: Program, params: AnyPath | None, options: Options, verify: bool | VerifySettings, label: str
+    model: live.Saved,
+    program: Program,
+    params: AnyPath | None,
+    options: Options,
+    verify: bool | VerifySettings,
+    label: str,
 ) -> VerifyHook:
     from paddle2onnx_py.api.verify import VerifyHook
 
@@ -135,4 +141,6 @@ def _make_hook(
         for var in program.weights
         if var.name in options.set_weights and var.data is not None
     }
-    return VerifyHook(program.path, params, replace(options, set_weights=weights), verify, label)
+    return VerifyHook(
+        model._replace(path=program.path), params, replace(options, set_weights=weights), verify, label
+    )

@@ -6,28 +6,35 @@ import contextlib
 import importlib
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from paddle2onnx_py import parser
 from paddle2onnx_py.errors import UnsupportedError, UsageError
+from paddle2onnx_py.ir.dtypes import Array
 from paddle2onnx_py.options import AnyPath
 
 _RECORDER_MODULE = "paddle.jit.dy2static.parameter_recorder"
 
 
+class Saved(NamedTuple):
+    path: AnyPath
+    run_eagerly: Callable[[Sequence[Array]], list[Array]] | None = None  # the layer that it was saved from
+
+
 def as_saved(
     model: Any, params: AnyPath | None, input_spec: Sequence[Any] | None
-) -> contextlib.AbstractContextManager[AnyPath]:
-    """The path of a model that is given either as a path or as a live layer."""
+) -> contextlib.AbstractContextManager[Saved]:
+    """A model that is given either as a path or as a live layer."""
     if isinstance(model, str | PathLike):
         if input_spec is not None:
             raise UsageError("input_spec is for a live layer; give a saved model input_shapes")
-        return contextlib.nullcontext(model)
+        return contextlib.nullcontext(Saved(model))
     if params is not None:
         raise UsageError("params is for a saved model; a live layer has its weights")
     return saved(model, input_spec)
@@ -36,7 +43,7 @@ def as_saved(
 @contextlib.contextmanager
 def saved(
     layer: Any, input_spec: Sequence[Any] | None, output_spec: Sequence[int] | None = None, **configs: Any
-) -> Iterator[Path]:
+) -> Iterator[Saved]:
     """The program file of the layer in evaluation mode. `configs` go to `paddle.jit.save`."""
     paddle = sys.modules.get("paddle")  # whoever has a layer has imported it
     if paddle is None or not isinstance(layer, paddle.nn.Layer):
@@ -54,8 +61,7 @@ def saved(
 
     def copy_outputs(layer: Any, inputs: Any, outputs: Any) -> list[Any]:
         """Paddle's saver takes a final `input + constant` for `input` itself, unless a copy follows."""
-        tensors = [x for x in paddle.utils.flatten(outputs) if hasattr(x, "dtype")]
-        tensors = list({id(x): x for x in tensors}.values())  # as in a saved model, each comes once
+        tensors = _flatten_outputs(paddle, outputs)
         return [paddle.assign(tensors[position]) for position in output_spec or range(len(tensors))]
 
     with tempfile.TemporaryDirectory(prefix="paddle2onnx-") as folder:
@@ -67,7 +73,23 @@ def saved(
                 paddle.jit.save(layer, str(Path(folder, name)), input_spec, **{**configs, "with_hook": True})
             except Exception as error:
                 raise UnsupportedError(f"Paddle cannot save {name} as a static program: {error}") from error
-        yield parser.locate(Path(folder, name)).program
+        yield Saved(
+            parser.locate(Path(folder, name)).program, partial(_run_eagerly, paddle, layer, input_spec)
+        )
+
+
+def _flatten_outputs(paddle: Any, outputs: Any) -> list[Any]:
+    """As in a saved model, each tensor comes once."""
+    return list({id(x): x for x in paddle.utils.flatten(outputs) if hasattr(x, "dtype")}.values())
+
+
+def _run_eagerly(paddle: Any, layer: Any, input_spec: list[Any], arrays: Sequence[Array]) -> list[Array]:
+    tensors = iter(map(paddle.to_tensor, arrays))
+    args = paddle.utils.map_structure(lambda x: next(tensors) if hasattr(x, "dtype") else x, input_spec)
+    with _restoring(layer), paddle.no_grad():
+        for part in layer.sublayers(include_self=True):
+            part.forward = getattr(part.forward, "dygraph_function", part.forward)
+        return [x.numpy() for x in _flatten_outputs(paddle, layer(*args))]
 
 
 def _as_input_spec(paddle: Any, given: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from paddle2onnx_py import edits, parser
 from paddle2onnx_py.api.convert import Conversion
+from paddle2onnx_py.api.live import Saved
 from paddle2onnx_py.errors import UnsupportedError, UsageError, on_warning
 from paddle2onnx_py.ir.graph import Model
 from paddle2onnx_py.ir.program import Program
@@ -132,7 +133,9 @@ def _make_hooks(
 
     if getattr(verify, "report", None):
         raise UsageError("a report page describes one model; verify each function by itself to get one")
-    return {path.name: VerifyHook(program.path, params, made[path], verify, str(path)) for path in made}
+    return {
+        path.name: VerifyHook(Saved(program.path), params, made[path], verify, str(path)) for path in made
+    }
 
 
 def _write(

@@ -46,7 +46,7 @@ class VerifyHook:
     """A `check` for the writer: it raises unless the staged file passes, and keeps the report."""
 
     def __init__(
-        self, model: AnyPath, params: AnyPath | None, options: Options, settings: object, label: str
+        self, model: live.Saved, params: AnyPath | None, options: Options, settings: object, label: str
     ) -> None:
         settings = VerifySettings() if settings is True else settings
         if not isinstance(settings, VerifySettings):
@@ -62,7 +62,7 @@ class VerifyHook:
 
 
 def _verify_saved(
-    model: AnyPath,
+    model: live.Saved,
     params: AnyPath | None,
     path: Path,
     options: Options,
@@ -70,7 +70,7 @@ def _verify_saved(
     label: str | None = None,
 ) -> Report:
     """`label` is the name of the ONNX file in the report, if `path` is a temporary one."""
-    program = parser.read_program(model, params)
+    program = parser.read_program(model.path, params)
     target = files.output_path(settings.report, "report.html") if settings.report else None
     if target:
         inputs = [*edits.source_files(program, options), path, *settings.feed_files()]
@@ -79,7 +79,7 @@ def _verify_saved(
             raise UsageError(f"the report and the ONNX model cannot both be {label}")
     report = Report(str(program.path), label or str(path), settings.seed)
     try:
-        Verifier(program, path, options, settings, report).run()
+        Verifier(program, path, options, settings, report, model.run_eagerly).run()
     except VerificationError as error:  # a runtime is missing or broken
         report.summary, error.report = str(error), report
         raise

@@ -19,16 +19,10 @@ class Trait(Flag):
     """It orders its results by a score, and the order of equal scores is not defined."""
     QUANTIZES = auto()
     """It quantizes or dequantizes."""
-
-    # What an operand means, so that verification can generate inputs that suit the model.
-    KEEPS_SHAPE = auto()
-    """The result has the axes of the first operand."""
-    KEEPS_VALUES = auto()
-    """The result consists of elements of the first operand, as with `reshape` or `slice`."""
-    EMBEDDING = auto()
-    """The first operand selects rows of the second."""
-    TAKES_LENGTHS = auto()
-    """An integer vector among the operands holds the lengths of sequences."""
+    NEEDS_SORTED = auto()
+    """Its result is not defined unless one operand rises along its last axis."""
+    UNCHECKED = auto()
+    """Its integer operands must fit each other in a way that Paddle does not check, as counts of rows do."""
 
     # Whether an axis that was saved as static can become dynamic. By default it must reach the result.
     ANY_SIZE = auto()

@@ -65,7 +65,7 @@ def mapper(
 
     def register(function: Function) -> Function:
         # `mappers()` loads the built-in mappers first, so that a user's mapper replaces them.
-        table = _global_table if _is_built_in(function) else mappers()
+        table = _global_table if is_built_in(function) else mappers()
         for op_type in op_types:
             overloads = dict(table.get(op_type, {}))  # a copy, because an overlay shares the old one
             inherited = overloads[on].traits if on in overloads else Trait.NONE
@@ -182,13 +182,13 @@ def unsupported_reasons(op: Op) -> list[str]:
     if op.type not in _table.get():
         return [NO_MAPPER]
     default = default_mapper(op.type)
-    if op.is_custom and _is_built_in(default.function):
+    if op.is_custom and is_built_in(default.function):
         return [NO_MAPPER]
     unparsed = [f"{part} is not understood" for part in op.unparsed] if op.unparsed else ()
     return [*unparsed, *default.unsupported_reasons(op)]
 
 
-def _is_built_in(function: Callable[..., Any]) -> bool:
+def is_built_in(function: Callable[..., Any]) -> bool:
     return function.__module__.startswith(PACKAGE)
 
 

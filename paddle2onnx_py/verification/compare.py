@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from paddle2onnx_py.ir.dtypes import Array, is_float
+from paddle2onnx_py.verification.magnitudes import (
+    MIN_MAGNITUDE,
+    as_floats,
+    find_score_columns,
+    root_mean_square,
+    typical_magnitude,
+)
 from paddle2onnx_py.verification.report import Comparison
 
-_NOISE_FLOOR = 5e-7  # ONNX Runtime's sigmoid and tanh are accurate only to a few times 1e-7
-_MIN_MAGNITUDE = 5e-4  # the noise floor divided by float32's tolerance
-_MASK_THRESHOLD = 9e3  # additive masks use -1e4 and beyond
 _MAX_TIED_ROWS = 2000
 _MAX_PLACEHOLDER_SIZE = 4096
 
@@ -24,8 +28,8 @@ class Tolerance:
 
     def margin(self, expected: Array, typical: float | Array | None = None) -> Array:
         """The largest error that each value may have."""
-        typical = _typical_magnitude(expected) if typical is None else typical
-        atol = self.rtol * typical + _NOISE_FLOOR if self.atol is None else self.atol
+        typical = typical_magnitude(expected) if typical is None else typical
+        atol = self.rtol * typical if self.atol is None else self.atol
         return np.asarray(atol + self.rtol * np.abs(expected))
 
 
@@ -50,43 +54,23 @@ def compare(name: str, actual: Any, expected: Array, tolerance: Tolerance) -> Co
 
 def find_errors(actual: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, float, float]:
     """A mask of the wrong values, the largest absolute error, and the largest relative error."""
-    wrong, is_inexact = actual != expected, is_float(expected.dtype)
-    actual, expected = _as_floats(actual), _as_floats(expected)
+    wrong = np.asarray(actual != expected)
+    if not wrong.any():
+        return wrong, 0.0, 0.0
+    is_inexact, actual, expected = is_float(expected.dtype), as_floats(actual), as_floats(expected)
     with np.errstate(all="ignore"):
-        finite = np.isfinite(actual) & np.isfinite(expected)
-        gap = np.nan_to_num(np.where(finite, np.abs(actual - expected), 0))
-        typical = _typical_magnitude(expected)
-        relative = np.where(finite, gap / (np.abs(expected) + typical + _MIN_MAGNITUDE), 0)
+        gap, typical, is_special = np.abs(actual - expected), typical_magnitude(expected), np.False_
+        if not np.isfinite(gap.max()):
+            finite = np.isfinite(actual) & np.isfinite(expected)
+            is_special = ~finite & wrong & ~(np.isnan(actual) & np.isnan(expected))
+            gap, expected = np.nan_to_num(np.where(finite, gap, 0)), np.where(finite, expected, 0)
+        relative = gap / np.minimum(np.abs(expected) + typical, np.finfo(gap.dtype).max)
         if is_inexact:
-            special = wrong & ~(np.isnan(actual) & np.isnan(expected))
-            wrong = np.where(finite, gap > tolerance.margin(expected, typical), special)
-    return np.asarray(wrong), float(gap.max(initial=0)), float(np.nan_to_num(relative.max(initial=0)))
-
-
-def _as_floats(x: Array) -> Array:
-    return x if x.dtype == np.float32 else x.astype(np.float64)
-
-
-def _typical_magnitude(x: Array) -> float | Array:
-    """The root mean square, which scales the absolute tolerance. Each column of detections has its own."""
-    if x.ndim == 2 and 6 <= x.shape[1] <= 10 and _score_columns(x).any() and np.abs(x).max() > 8:
-        return np.array([_root_mean_square(column) for column in x.T])
-    return _root_mean_square(x)
-
-
-def _root_mean_square(x: Array) -> float:
-    magnitudes = np.abs(x[np.isfinite(x)])
-    if magnitudes.max(initial=0) >= _MASK_THRESHOLD:
-        unmasked = magnitudes[magnitudes < _MASK_THRESHOLD]
-        if 0 < unmasked.max(initial=0) < _MASK_THRESHOLD / 10:
-            magnitudes = unmasked
-    if not (peak := magnitudes.max(initial=0)):
-        return 0.0
-    return float(peak) * math.sqrt(np.mean(np.square(magnitudes / peak), dtype=np.float64))
-
-
-def _score_columns(rows: Array) -> Array:
-    return np.asarray(((rows >= 0) & (rows <= 1)).all(axis=0) & (rows != np.round(rows)).any(axis=0))
+            exceeds = (
+                relative > tolerance.rtol if tolerance.atol is None else gap > tolerance.margin(expected)
+            )
+            wrong = exceeds | is_special
+    return np.asarray(wrong), float(gap.max()), float(np.nan_to_num(relative.max()))
 
 
 def align_ties(actual: Sequence[Array], expected: Sequence[Array], tolerance: Tolerance) -> list[Array]:
@@ -108,12 +92,12 @@ def align_ties(actual: Sequence[Array], expected: Sequence[Array], tolerance: To
 
 
 def _match_tied_rows(actual: list[Array], expected: list[Array], tolerance: Tolerance) -> Array | None:
-    rows, targets = (np.hstack(list(map(_as_floats, side))) for side in (actual, expected))
+    rows, targets = (np.hstack(list(map(as_floats, side))) for side in (actual, expected))
     margin = np.hstack([tolerance.margin(x) if is_float(x.dtype) else np.zeros(x.shape) for x in expected])
     with np.errstate(invalid="ignore"):
         close = np.abs(rows - targets) <= margin
         moved = np.flatnonzero(~close.all(axis=1))
-        scores = _score_columns(targets) & close.all(axis=0)
+        scores = find_score_columns(targets) & close.all(axis=0)
         if not 1 < len(moved) <= _MAX_TIED_ROWS or not scores.any():
             return None
         order, unmatched = np.arange(len(rows)), moved
@@ -138,10 +122,10 @@ def has_same_rows(actual: Array, expected: Array, tolerance: Tolerance) -> bool:
 
 def has_variation(x: Array, tolerance: Tolerance) -> bool:
     """Whether the values are so far apart that no single constant is within the tolerance of them all."""
-    finite = _as_floats(x)[np.isfinite(x)]
+    finite = as_floats(x)[np.isfinite(x)]
     if not finite.size or not is_float(x.dtype):
         return bool(finite.size and finite.min() < finite.max())
-    margin = tolerance.margin(finite, _root_mean_square(finite))
+    margin = tolerance.margin(finite, root_mean_square(finite) + MIN_MAGNITUDE)
     with np.errstate(over="ignore"):
         return bool((finite - margin).max() > (finite + margin).min())
 
@@ -159,7 +143,9 @@ def explain_uninformative(runs: Sequence[Array], tolerance: Tolerance) -> str | 
         first, *others = (np.unique(x.reshape(-1, x.shape[-1]), axis=0) for x in nonempty)
         if len(first) == 1 and others and all(np.array_equal(first, rows) for rows in others):
             return "constant"  # such as the placeholder row of a detector that found nothing
-    if any(has_variation(x, tolerance) for x in nonempty):
-        return None
-    is_scalar = all(x.size == 1 for x in nonempty)
-    return None if is_scalar and has_variation(np.concatenate(nonempty, axis=None), tolerance) else "constant"
+    values = (
+        np.concatenate(nonempty, axis=None)
+        if all(x.size <= _MAX_PLACEHOLDER_SIZE for x in nonempty)
+        else nonempty[0]
+    )
+    return None if any(has_variation(x, tolerance) for x in (values, *nonempty)) else "constant"

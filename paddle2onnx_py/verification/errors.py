@@ -8,10 +8,14 @@ _PACKAGES = {"paddle": "paddlepaddle", "google": "protobuf", "google.protobuf": 
 
 
 class RunError(Exception):
-    """A runtime refused a model or its inputs, crashed, or ran out of time."""
+    """A runtime cannot run a model on its inputs."""
 
 
-class RunTimeoutError(RunError):
+class CrashError(RunError):
+    """The runtime's process is gone, and starting another takes seconds."""
+
+
+class RunTimeoutError(CrashError):
     def __init__(self, seconds: float) -> None:
         super().__init__(f"it did not finish within the time limit of {seconds:g} s")
 

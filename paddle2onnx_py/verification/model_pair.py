@@ -1,5 +1,6 @@
 """The two models under comparison, and the runtimes that run them."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,10 +22,16 @@ class ModelPair:
     index: ProgramIndex
     reference: Reference
     model: onnx.ModelProto
+    weights: Mapping[str, Array]  # the large initializers, which `model` is without
     path: Path  # of the ONNX file
     runner: Runner
     interface: Interface
     tolerances: Tolerances
+
+    @functools.cached_property
+    def has_op_names(self) -> bool:
+        """Whether the nodes are named after Paddle's ops, as this converter names them."""
+        return any(map(self.index.source_op, walk(self.model.graph.node)))
 
     def onnx_feed(self, feed: Mapping[Var, Array]) -> dict[str, Array]:
         """Only a model in half precision may take other dtypes than Paddle's."""

@@ -16,6 +16,18 @@ def random_results(index: ProgramIndex) -> set[Var]:
     )
 
 
+def reads_only_shapes(op: Op) -> bool:
+    return op.type in ("empty_like", "full_like", "is_empty", "numel", "shape", "shape64")
+
+
+def needs_sorted(op: Op) -> bool:
+    return Trait.NEEDS_SORTED in traits_of(op)
+
+
+def has_preconditions(op: Op) -> bool:
+    return Trait.UNCHECKED in traits_of(op)
+
+
 def is_ranking(op: Op) -> bool:
     return Trait.SORTS in traits_of(op)
 

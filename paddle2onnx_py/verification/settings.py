@@ -23,6 +23,7 @@ from paddle2onnx_py.options import (
     option,
 )
 
+_DEFAULT_TIMEOUT = 300
 _FEEDS = list_of("files, folders or dictionaries of arrays", lambda x: is_path(x) or isinstance(x, Mapping))
 
 
@@ -46,7 +47,12 @@ class VerifySettings(OptionSet):
     runtime_python: AnyPath | None = option(
         None, PATH, "--runtime-python PATH", "run the target's runtime with this Python"
     )
-    timeout: float = option(300, NUMBER, "--timeout SECONDS", "the time limit for one run of either runtime")
+    paddle_libraries: Sequence[AnyPath] = option(
+        (), list_of("files", is_path), "--paddle-library FILE", "load the library of a custom op; repeatable"
+    )
+    timeout: float | None = option(
+        None, NUMBER, "--timeout SECONDS", "the time limit for one run of either runtime"
+    )
     report: AnyPath | None = option(
         None, PATH, "--report FILE.html", "write a page with a chart of the error along the graph"
     )
@@ -58,7 +64,12 @@ class VerifySettings(OptionSet):
         for name, tolerance in (("rtol", self.rtol), ("atol", self.atol)):
             if tolerance is not None and not 0 <= tolerance < math.inf:
                 raise UsageError(f"{name} must be finite and not negative, but is {tolerance}")
-        check_timeout(self.timeout)
+        if self.timeout is not None:
+            check_timeout(self.timeout)
+
+    @property
+    def time_limit(self) -> float:
+        return self.timeout or _DEFAULT_TIMEOUT
 
     def feed_files(self) -> list[Path]:
         return [Path(feed) for feed in self.feeds if not isinstance(feed, Mapping)]

@@ -1,21 +1,25 @@
 """Run a file that has passed in ONNX Runtime in its target's runtime too."""
 
+import string
 from dataclasses import replace
 
 from paddle2onnx_py import targets
 from paddle2onnx_py.ir.dtypes import Array
 from paddle2onnx_py.ir.program import variables
 from paddle2onnx_py.verification import op_traits
+from paddle2onnx_py.verification.agreement import Agreement
 from paddle2onnx_py.verification.errors import RunError
 from paddle2onnx_py.verification.inputs.samples import Sample
-from paddle2onnx_py.verification.judge import Verdict
 from paddle2onnx_py.verification.model_pair import ModelPair
 from paddle2onnx_py.verification.report import Comparison, Report
 from paddle2onnx_py.verification.runners.target_runtime import open_runtime
+from paddle2onnx_py.verification.sensitivity import Deviation
 from paddle2onnx_py.verification.settings import VerifySettings
+from paddle2onnx_py.verification.verdict import Verdict
 
 # MNN approximates some functions, and RKNN computes in float16.
 _MIN_RTOL = {"mnn": 0.02, "rknn": 0.05}
+_MIN_SHARE = 0.99  # of an output's values that must be within that tolerance
 
 
 def check_in_target(
@@ -35,35 +39,36 @@ def check_in_target(
                 f"To run the file in {name}, install it or name its Python with --runtime-python."
             )
             return replace(passed, summary=f"{start}; {name} is not installed")
-        report.runtime = name
+        report.runtime = name = f"{name.rstrip(string.digits).strip()} {runtime.version}".strip()
         try:
             results = runtime.run(pair.path, [pair.onnx_feed(sample.feed) for sample in samples], outputs)
         except RunError as error:
             return Verdict("mismatch", f"{name} cannot run the model: {error}")
     if results is None:
         return replace(passed, summary=f"{start}; {name} builds an engine from the file, which was not run")
+    if any(len(arrays) != len(outputs) for arrays in results):
+        return Verdict("mismatch", f"{name} gives {len(results[0])} of the {len(outputs)} outputs")
+    tolerances = pair.tolerances.at_least(_MIN_RTOL.get(target, 0))
     wrong: list[Comparison] = []
-    compared = False
+    shares: list[Agreement] = []
     for run, sample, arrays in zip(list(report.runs), samples, results, strict=True):
-        if len(arrays) != len(outputs):
-            return Verdict("mismatch", f"{name} gives {len(arrays)} of the {len(outputs)} outputs")
-        if run.agrees:  # otherwise ties or random numbers decide its outputs
-            expected = [sample.outputs[i] for i in pair.interface.positions]
-            actual = list(map(_restore_type, arrays, expected))
-            found = pair.tolerances.at_least(_MIN_RTOL.get(target, 0)).compare_outputs(
-                outputs, actual, expected
-            )
-            report.runs.append(replace(run, outputs=found, note=f"in {name}"))
-            wrong += (output for output in found if output.problem)
-            compared = True
+        if not run.agrees:  # ties or random numbers decide its outputs
+            continue
+        expected = [sample.outputs[i] for i in pair.interface.positions]
+        actual = list(map(_restore_type, arrays, expected))
+        found = tolerances.compare_outputs(outputs, actual, expected)
+        report.runs.append(replace(run, outputs=found, note=f"in {name}"))
+        for output, x, y in zip(found, actual, expected, strict=True):
+            if output.problem:
+                share = 1 - Deviation.of(x, y, tolerances.for_outputs).wrong_values / max(y.size, 1)
+                if target not in _MIN_RTOL or share < _MIN_SHARE:
+                    wrong.append(output)
+                shares.append(Agreement(share, f"values of {output.name} match in {name}, which rounds more"))
     if wrong:
         return _judge_difference(name, pair, wrong)
-    ending = (
-        f"they match in {name} too"
-        if compared
-        else f"{name} runs the file, but its outputs were not compared"
-    )
-    return replace(passed, summary=f"{start}; {ending}")
+    if not any(run.agrees for run in report.runs):
+        return replace(passed, summary=f"{start}; {name} runs the file, but its outputs were not compared")
+    return replace(passed, summary=f"{start}; {min(shares, default=f'they match in {name} too')}")
 
 
 def _restore_type(actual: Array, expected: Array) -> Array:

@@ -11,6 +11,7 @@ import onnx
 from paddle2onnx_py.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT32, INT64, Array
 from paddle2onnx_py.ir.program import Op
 from paddle2onnx_py.verification import op_traits
+from paddle2onnx_py.verification.agreement import Agreement, measure_agreement
 from paddle2onnx_py.verification.compare import Tolerance, align_ties, compare
 from paddle2onnx_py.verification.onnx_graph import walk
 from paddle2onnx_py.verification.paddle import versions
@@ -56,6 +57,9 @@ class Tolerances:
                 if results[i].problem and not retried.problem:
                     results[i] = replace(retried, note="only the order of ties differs")
         return results
+
+    def measure_agreement(self, name: str, actual: Array, expected: Array) -> Agreement:
+        return measure_agreement(name, actual, expected, self.for_outputs, self._has_ranking)
 
     def reconcile_dtype(self, actual: Any, expected: Array) -> tuple[Any, str | None]:
         """Cast to Paddle's dtype where the difference is no fault, and return a note that says so."""

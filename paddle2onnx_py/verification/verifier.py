@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from paddle2onnx_py import edits
+from paddle2onnx_py import edits, registry
 from paddle2onnx_py.errors import UsageError
 from paddle2onnx_py.ir.program import Op, Program
 from paddle2onnx_py.onnx_io.loading import load_onnx
@@ -12,9 +12,10 @@ from paddle2onnx_py.registry.plugins import load_plugins
 from paddle2onnx_py.verification.errors import RunError, RunTimeoutError
 from paddle2onnx_py.verification.inputs.samples import can_run_as_declared, collect_samples
 from paddle2onnx_py.verification.interface import InterfaceError, format_shape, match_interfaces
-from paddle2onnx_py.verification.judge import Judge, Verdict
+from paddle2onnx_py.verification.judge import Judge
+from paddle2onnx_py.verification.layer_check import Layer, check_against_layer
 from paddle2onnx_py.verification.model_pair import ModelPair
-from paddle2onnx_py.verification.onnx_graph import walk
+from paddle2onnx_py.verification.onnx_graph import detach_weights, walk
 from paddle2onnx_py.verification.paddle import versions
 from paddle2onnx_py.verification.paddle.allowlist import build_allowlist
 from paddle2onnx_py.verification.paddle.program_index import ProgramIndex
@@ -25,6 +26,7 @@ from paddle2onnx_py.verification.runners.target_runtime import has_own_runtime
 from paddle2onnx_py.verification.settings import VerifySettings
 from paddle2onnx_py.verification.target_check import check_in_target
 from paddle2onnx_py.verification.tolerances import Tolerances
+from paddle2onnx_py.verification.verdict import Verdict
 
 _PRODUCER = "paddle2onnx-py"
 
@@ -33,16 +35,23 @@ class Verifier:
     """Fills in `report`. Raises `VerificationError` only if a runtime is missing or broken."""
 
     def __init__(
-        self, program: Program, path: Path, options: Options, settings: VerifySettings, report: Report
+        self,
+        program: Program,
+        path: Path,
+        options: Options,
+        settings: VerifySettings,
+        report: Report,
+        layer: Layer | None = None,
     ) -> None:
         self._path, self._options, self._settings, self._report = path, options, settings, report
         if settings.runtime_python and not has_own_runtime(options.target):
             raise UsageError(
                 f"--runtime-python has no effect for the target {options.target}; choose --target"
             )
-        self._runner = OnnxRuntimeRunner(path, settings.timeout)
+        self._runner = OnnxRuntimeRunner(path, settings.time_limit)
         report.onnxruntime = self._runner.version
-        self._index, self._model = ProgramIndex(program), load_onnx(path)
+        self._index, self._layer = ProgramIndex(program), layer
+        self._model, self._weights = detach_weights(load_onnx(path))
 
     def run(self) -> None:
         with load_plugins(self._options.plugins, self._options.custom_ops):
@@ -52,6 +61,7 @@ class Verifier:
             verdict = Verdict(verdict.status, reason if verdict.cause else f"{reason}; {verdict.summary}")
         report = self._report
         report.verdict, report.summary, report.cause = verdict.status, verdict.summary, verdict.cause
+        report.trace = verdict.trace or report.trace
 
     def _decide(self) -> Verdict:
         index, model, settings, report = self._index, self._model, self._settings, self._report
@@ -75,15 +85,22 @@ class Verifier:
             report.paddle = reference.process.version()
             tolerances = Tolerances(index, model.graph, report.paddle, settings)
             report.rtol, report.atol = tolerances.for_outputs.rtol, tolerances.for_outputs.atol
-            pair = ModelPair(index, reference, model, self._path, self._runner, interface, tolerances)
+            pair = ModelPair(
+                index, reference, model, self._weights, self._path, self._runner, interface, tolerances
+            )
             try:
-                samples = collect_samples(reference, interface, settings)
+                samples = collect_samples(reference, interface, settings, tolerances.is_half)
             except RunError as error:
                 return self._diagnose_paddle_failure(error, pair)
-            judge = Judge(pair, samples, report)
-            verdict = judge.decide()
-            if settings.report:
-                judge.add_trace()
+            verdict = Judge(pair, samples, report).decide()
+        if verdict.status == "passed" and self._layer:
+            main = index.program.main
+            if weights or [x.var for x in interface.inputs] != main.args or interface.results != main.results:
+                report.notes.append(
+                    "The layer itself was not run, since the model is cut or has other weights."
+                )
+            else:
+                verdict = check_against_layer(self._layer, pair, samples, verdict)
         if verdict.status == "passed" and has_own_runtime(target := self._options.target):
             return check_in_target(target, pair, samples, settings, report, verdict)
         return verdict
@@ -97,6 +114,11 @@ class Verifier:
                 f"Paddle {report.paddle} is too old for this model, which has PIR version {program.version}; "
                 f"use --paddle-python to choose a Python that has Paddle {needed} or later",
             )
+        if custom := self._find_custom_ops(pair):
+            return Verdict(
+                "inconclusive",
+                f"Paddle needs the code of the custom op {custom}; name its library with --paddle-library",
+            )
         if not settings.feeds and not isinstance(error, RunTimeoutError):
             changed = ", ".join(
                 x.var.name + shape
@@ -107,11 +129,20 @@ class Verifier:
                 if self._options.input_shapes:
                     return Verdict("inconclusive", f"the shapes {changed} do not fit the model: {error}")
                 return Verdict("mismatch", f"the ONNX model takes {changed}, which Paddle's model rejects")
-        if not settings.feeds:
-            report.notes.append("If the model needs specific inputs, use --feed or --input-shape.")
         if pair.tolerances.is_from_older_paddle:
             report.notes.append("An older Paddle saved this model. Use --paddle-python to run that version.")
-        return Verdict("inconclusive", f"Paddle cannot run this model: {error}")
+        advice = (
+            "check the feeds" if settings.feeds else "give it inputs with --feed, or sizes with --input-shape"
+        )
+        advice += ", or more time with --timeout" * isinstance(error, RunTimeoutError)
+        return Verdict("inconclusive", f"Paddle cannot run this model: {str(error).rstrip('.')}; {advice}")
+
+    def _find_custom_ops(self, pair: ModelPair) -> str:
+        """A legacy program does not mark them, so there any op with a mapper of the user's counts."""
+        ops = [op for op in self._index.ops.values() if op.saved_at in pair.reference.allowed]
+        custom = [op for op in ops if not registry.is_built_in(registry.default_mapper(op.type).function)]
+        custom = [op for op in custom if op.is_custom or self._index.program.format == "legacy"]
+        return "" if self._settings.paddle_libraries else _list_types(custom)
 
     def _find_node_of_other_model(self) -> str | None:
         """This converter names each node after its op, so its files show which program they came from."""

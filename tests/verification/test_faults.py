@@ -158,7 +158,7 @@ def test_generated_inputs_take_each_branch_of_a_foreign_file(tmp_path, caught):
         anonymize_nodes(graph)
 
     report = caught(saved(tmp_path, branching(0.9), floats(N, 50)), plant)
-    assert [run["outputs"][0]["problem"] is None for run in report["runs"]] == [True, True, False]
+    assert [run["outputs"][0]["problem"] is None for run in report["runs"]] == [True, True, True, False]
     assert report["cause"] is None and "cannot be located" in report["notes"][0]
 
 
@@ -207,6 +207,7 @@ def test_rounding_that_accumulates_is_told_apart(tmp_path, capsys):
 
     model = saved(tmp_path, chaos, floats(N, 50))
     file = convert_to_file(model, tmp_path / "m.onnx", plant)
-    for flags, expected in ((), "inconclusive"), (("--rtol", 0.01), "mismatch"):
-        status, report = run_verify(capsys, model, file, *flags)
-        assert (status, report["verdict"], report["cause"]["kind"]) == (3, expected, "rounding")
+    for flags, expected in ((), "passed"), (("--rtol", 0.01), "mismatch"):
+        _, report = run_verify(capsys, model, file, *flags)
+        assert (report["verdict"], report["cause"]["kind"]) == (expected, "rounding")
+        assert "% of the values of fetch_name_0 are within the tolerance" in report["summary"]

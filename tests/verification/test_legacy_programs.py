@@ -87,3 +87,11 @@ def test_tied_indices_may_pass_through_the_scale_that_ends_a_saved_model(tmp_pat
     feeds = [{"x": np.arange(13) % 2}]
     report = paddle2onnx_py.verify(model, convert_to_file(model, tmp_path / "m.onnx"), feeds=feeds)
     assert (report.verdict, report.cause.kind) == ("passed", "tie")
+
+
+def test_a_backward_slice_that_paddle_3_misreads_is_no_mismatch(tmp_path):
+    bounds = {"axes": [0], "starts": [2**31 - 1], "ends": [-(2**31)], "strides": [-1], "infer_flags": [1]}
+    attrs = {name: encode_attr(name, "ints", value) for name, value in bounds.items()}
+    reverse = files.legacy_op("strided_slice", {"Input": "x"}, {"Out": "y"}, **attrs)
+    model = save(tmp_path, {"float32": "x y"}, [files.feed("x"), reverse, files.legacy_fetch("y")])
+    assert paddle2onnx_py.verify(model, convert_to_file(model, tmp_path / "m.onnx")).verdict != "mismatch"

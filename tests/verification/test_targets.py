@@ -3,10 +3,12 @@
 import sys
 import textwrap
 
+import paddle
 import pytest
 
 from paddle2onnx_py import UsageError, VerificationError, verify
-from tests.verification.planting import MODELS, convert_to_file
+from tests.harness import floats
+from tests.verification.planting import MODELS, convert_to_file, saved
 
 CLASSIFIER = MODELS / "pir" / "classifier"
 OPENVINO = """
@@ -93,3 +95,31 @@ def test_a_named_python_must_have_the_runtime(verify_with, tmp_path, monkeypatch
 def test_a_named_python_needs_a_target_with_a_runtime(verify_with):
     with pytest.raises(UsageError, match="--runtime-python has no effect"):
         verify_with("onnxruntime", "unused", "", runtime_python=sys.executable)
+
+
+RKNN = """
+import onnxruntime
+
+class RKNN:
+    def config(self, **settings): ...
+    def build(self, **settings): ...
+    def init_runtime(self): ...
+
+    def load_onnx(self, path, **settings):
+        self.session = onnxruntime.InferenceSession(path)
+
+    def inference(self, arrays, **settings):
+        (y,) = self.session.run(None, {{"x0": arrays[0]}})
+        y.flat[:{count}] += 1
+        return [y]
+"""
+
+
+@pytest.mark.parametrize(("count", "summary"), [(2, "99.8% of the values"), (20, "but not in RKNN")])
+def test_a_runtime_that_rounds_more_may_miss_a_few_values(count, summary, tmp_path, monkeypatch):
+    model = saved(tmp_path, paddle.tanh, floats(1, 1000))
+    (tmp_path / "rknn").mkdir()
+    (tmp_path / "rknn" / "api.py").write_text(RKNN.format(count=count))
+    monkeypatch.syspath_prepend(tmp_path)
+    report = verify(model, convert_to_file(model, tmp_path / "model.onnx", target="rknn"), target="rknn")
+    assert report.passed == (count == 2) and summary in report.summary

@@ -1,6 +1,9 @@
 """What passes, what is inconclusive, and what is neither the converter's fault nor a mismatch."""
 
+import cProfile
 import json
+import pstats
+import re
 
 import numpy as np
 import paddle
@@ -15,7 +18,7 @@ from paddle2onnx_py.verification.compare import (
     explain_uninformative,
     has_same_rows,
 )
-from tests.harness import N, floats
+from tests.harness import N, floats, ints
 from tests.verification.planting import (
     FORMATS,
     MODELS,
@@ -87,21 +90,11 @@ def test_an_older_meaning_of_an_op_is_no_mismatch(tmp_path):
 
 
 def test_a_model_that_paddle_cannot_run(tmp_path):
-    model = saved(tmp_path, lambda x: x.reshape([-1, 1009]), floats(N))
+    model = saved(tmp_path, lambda x: x[x == 0.25].reshape([1009]), floats(N))
     report = verified(model, tmp_path)
     assert report.verdict == "inconclusive"
-    assert report.summary.startswith("Paddle cannot run this model") and "1009" in report.summary
-    assert verified(model, tmp_path, input_shapes={"x0": [2018]}).passed
-
-
-def test_a_loop_that_never_ends_in_paddle_meets_the_time_limit(tmp_path):
-    def endless(x):
-        while x.abs().sum() >= 0:
-            x = paddle.sin(x)
-        return x
-
-    report = verified(saved(tmp_path, endless, floats(3), jit=True), tmp_path, timeout=1)
-    assert report.summary == "Paddle cannot run this model: it did not finish within the time limit of 1 s"
+    assert re.match("Paddle cannot run this model: .*1009.* give it inputs with --feed", report.summary)
+    assert verified(model, tmp_path, feeds=[{"x0": [0.25] * 1009}]).verdict != "mismatch"
 
 
 @pytest.mark.parametrize("form", FORMATS)
@@ -117,7 +110,7 @@ def test_deployment_options_verify(form):
         set_weights={"conv2d_1.w_0": lambda old: np.random.default_rng().permutation(old)},
         verify=True,
     )
-    first, second = (run.inputs["features"] for run in done.report.runs)
+    first, second, _ = (run.inputs["features"] for run in done.report.runs)
     assert first[:3] == second[:3] == (3, 8, 10) and first[3] != second[3]
 
 
@@ -187,3 +180,114 @@ def test_special_values(got, want, agrees):
 )
 def test_uninformative_outputs(runs, reason):
     assert explain_uninformative([np.array(run) for run in runs], USUAL) == reason
+
+
+@pytest.mark.parametrize(
+    ("function", "spec"),
+    [
+        (lambda x: paddle.topk(x, 5, sorted=False), floats(N, 40)),
+        (lambda x: paddle.topk(x, 5), ints(N, 40)),
+        (lambda x: paddle.kthvalue(paddle.floor(x), 20), floats(N, 40)),
+        (lambda x: paddle.nn.functional.fractional_max_pool2d(paddle.tanh(x), 3), floats(N, 2, 9, 9)),
+        (lambda x: paddle.cast(paddle.tanh(x) * 5, "int64").random_(0, 9), floats(N, 40)),
+        (lambda x: paddle.ones_like(x), floats(N, 40)),
+    ],
+    ids=["unsorted", "equal_keys", "kthvalue", "random_pool", "random_fill", "constant"],
+)
+def test_what_paddle_leaves_open_is_no_mismatch(function, spec, tmp_path):
+    assert verified(saved(tmp_path, function, spec), tmp_path).verdict != "mismatch"
+
+
+def test_pixels_on_a_threshold_pass_with_their_share(tmp_path):
+    def plant(graph):
+        append_to(graph, node_of(graph, "abs_0"), "Mul", constant(graph, "ulp", np.float32(1 + 2**-23)))
+
+    model = saved(tmp_path, lambda x: paddle.abs(x) > 0.5, floats(1000))
+    report = verified(model, tmp_path, plant, feeds=[{"x0": [0.5] * 2 + [0.1, 0.9] * 499}])
+    assert report.passed and report.summary.endswith("99.8% of the values of fetch_name_0 are the same")
+
+
+def test_float16_is_judged_by_the_classes_that_it_chooses(tmp_path):
+    def classify():
+        layers = paddle.nn.Sequential(paddle.nn.Linear(10, 10), paddle.nn.Tanh(), paddle.nn.Linear(10, 10))
+        return lambda x: paddle.nn.functional.softmax(layers(x) * 200)
+
+    report = convert(saved(tmp_path, classify, floats(N, 50, 10)), fp16=True, verify=True).report
+    assert "% of the top classes of fetch_name_0 are the same" in report.summary
+
+
+def test_a_hung_paddle_costs_seconds_by_default(tmp_path):
+    def endless(x):
+        while x.abs().sum() >= 0:
+            x = paddle.sin(x)
+        return x
+
+    assert (
+        "the time limit of 5 s" in verified(saved(tmp_path, endless, floats(3), jit=True), tmp_path).summary
+    )
+
+
+def test_a_loop_that_carries_one_tensor_twice_is_no_mismatch(tmp_path):
+    def twice(x):
+        def body(i, a, b):
+            return i + 1, a + 1, b * 2
+
+        return paddle.static.nn.while_loop(lambda i, a, b: i < 3, body, [paddle.zeros([], "int64"), x, x])[1:]
+
+    assert verified(saved(tmp_path, twice, floats(N, 4)), tmp_path).passed
+
+
+def rare_reshape(x):
+    if x.mean() > 1e6:
+        x = paddle.sin(x.reshape([1009, -1])).flatten()
+    return paddle.tanh(x)
+
+
+def test_a_branch_that_cannot_run_on_the_generated_tensors_is_no_mismatch(tmp_path):
+    assert verified(saved(tmp_path, rare_reshape, floats(N), jit=True), tmp_path).passed
+
+
+def test_a_choice_among_nothing_is_no_mismatch_if_the_inputs_are_generated(tmp_path):
+    def best_of_the_large(x):
+        return paddle.argmax(paddle.masked_select(x, x > 0.5).reshape([-1, 1]), 0)
+
+    report = verified(saved(tmp_path, best_of_the_large, floats(N, 40)), tmp_path)
+    assert report.passed and "not defined for these inputs" in report.runs[-1].note
+
+
+def test_generated_inputs_that_overflow_are_no_mismatch(tmp_path):
+    def overflow():
+        layer = paddle.nn.Linear(40, 8)
+        return lambda x: paddle.nn.functional.relu(layer(paddle.exp(3 * x) ** 2 - paddle.exp(-3 * x) ** 2))
+
+    assert verified(saved(tmp_path, overflow, floats(N, 40)), tmp_path).passed
+
+
+def test_proposals_with_equal_scores_may_differ(tmp_path):
+    def propose(scores, deltas):
+        corners = np.random.default_rng(0).uniform(0, 40, (12, 12, 3, 2)).astype("float32")
+        anchors = paddle.assign(np.concatenate([corners, corners + 20], -1))
+        size, variances = paddle.full([1, 2], 64.0), paddle.ones_like(anchors)
+        saturated = (scores > 0).astype("float32")
+        operands = saturated, deltas / 50, size, anchors, variances
+        return paddle.vision.ops.generate_proposals(*operands, return_rois_num=True)
+
+    report = verified(saved(tmp_path, propose, floats(1, 3, 12, 12), floats(1, 12, 12, 12)), tmp_path)
+    assert report.passed and not all(run.agrees for run in report.runs)
+
+
+def test_the_work_grows_linearly_with_the_ops(tmp_path):
+    def count_calls(length):
+        def chain(x):
+            for _ in range(length):
+                x = paddle.sin(x) + x
+            return x
+
+        (folder := tmp_path / str(length)).mkdir()
+        model = saved(folder, chain, floats(N, 4))
+        file = convert_to_file(model, folder / "m.onnx", retype(f"sin_{length - 1}", "Cos"))
+        with cProfile.Profile() as profile:
+            assert paddle2onnx_py.verify(model, file).cause.op == f"sin_{length - 1}"
+        return pstats.Stats(profile).total_calls
+
+    assert count_calls(400) < 5 * count_calls(100)

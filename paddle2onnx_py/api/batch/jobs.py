@@ -61,6 +61,7 @@ def _verify_settings(verify: object, resolve_if_path: Callable[[Any], Any]) -> V
     return dataclasses.replace(
         verify,
         feeds=[resolve_if_path(feed) for feed in verify.feeds],
+        paddle_libraries=tuple(map(resolve_if_path, verify.paddle_libraries)),
         paddle_python=resolve_unless_on_path(verify.paddle_python),
         runtime_python=resolve_unless_on_path(verify.runtime_python),
         # As text, since a file that is written is no part of the fingerprint.

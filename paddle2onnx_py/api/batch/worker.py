@@ -56,12 +56,13 @@ def stop() -> None:
 
 def _convert(request: bytes) -> dict[str, Any]:
     from paddle2onnx_py.api.convert import convert_saved
+    from paddle2onnx_py.api.live import Saved
 
     try:
         job = pickle.loads(request)
         settings, reservation = job.settings, destinations.Reservation(job.replaces, _readers)
         done = convert_saved(
-            job.model, job.output, settings.params, settings.options, settings.verify, reservation
+            Saved(job.model), job.output, settings.params, settings.options, settings.verify, reservation
         )
     except (Exception, SystemExit) as error:
         reason = next((reason for kind, reason in _REASONS.items() if isinstance(error, kind)), None)

@@ -1,6 +1,6 @@
 """Run both models in lockstep: the main graph, a branch, or a loop one iteration at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from paddle2onnx_py.verification.locate.graph_run import Context, GraphRun
 from paddle2onnx_py.verification.locate.subgraph import InstrumentedGraph
 from paddle2onnx_py.verification.model_pair import ModelPair
 from paddle2onnx_py.verification.onnx_graph import subgraphs
-from paddle2onnx_py.verification.paddle.instrument import Probe
+from paddle2onnx_py.verification.paddle.instrument import NO_LIMIT, Probe
 from paddle2onnx_py.verification.report import Cause
 
 _FIRST_WINDOW, _MAX_WINDOW = 4, 64  # how many iterations of a loop are fetched from Paddle at once
@@ -33,10 +33,12 @@ class FaultError(Exception):
 class Lockstep:
     pair: ModelPair
     feed: Mapping[Var, Array]
+    is_generated: bool
+    graphs: dict[tuple[str, str], InstrumentedGraph]  # by node and attribute, to be shared between feeds
 
     def run_main(self) -> GraphRun:
         feed = self.pair.onnx_feed(self.feed)
-        return self._run_once(self.pair.model.graph, Context(feed, feed))
+        return self._run_once(self._instrument(None, "", ()), Context(feed, feed))
 
     def is_then_taken(self, node: onnx.NodeProto, context: Context) -> bool:
         return bool(self._read_scalar(node.input[0], context))
@@ -45,18 +47,20 @@ class Lockstep:
         """Either branch can be run, whatever the condition."""
         name = "then" if is_then else "else"
         inside = replace(context, within=(*context.within, f"the {name} branch of {op.name}"))
-        return self._run_once(subgraphs(node)[f"{name}_branch"], inside)
+        return self._run_once(self._instrument(node, f"{name}_branch", context.iterations), inside)
 
-    def run_loop(self, node: onnx.NodeProto, op: Op, context: Context) -> Iterator[GraphRun]:
+    def run_loop(
+        self, node: onnx.NodeProto, op: Op, context: Context, most: int | None
+    ) -> Iterator[GraphRun]:
         """Each iteration starts from the `context` of the run before it, which the caller may replace.
 
-        Raises `FaultError` if one loop ends before the other.
+        It stops after `most` iterations. Raises `FaultError` if one loop ends before the other.
         """
         body = subgraphs(node)["body"]
-        graph = InstrumentedGraph(self.pair, body, self.feed, [*context.iterations, op])
+        graph = self._instrument(node, "body", [*context.iterations, op])
         counter, *args = (x.name for x in body.input)
         limit = self._read_scalar(node.input[0], context) if node.input[0] else np.inf
-        count = self.pair.reference.count_iterations(op, self.feed, context.iterations)
+        count = self.pair.reference.count_iterations(op, self.feed, context.iterations, most or NO_LIMIT)
         previous, sources = context, list(node.input[1:])  # of the condition and the carried values
 
         def is_running(iteration: int) -> bool:
@@ -67,7 +71,8 @@ class Lockstep:
             return {**outer, counter: np.array(iteration, np.int64), **carried}
 
         def trip_count_fault(actual: int | str) -> FaultError:
-            problem = f"its number of iterations is {actual}, and Paddle's is {count}"
+            expected = f"at least {count}" if count == most else count
+            problem = f"its number of iterations is {actual}, and Paddle's is {expected}"
             return FaultError(Cause("fault", op.name, op.saved_type, op.layer, problem, context.within))
 
         for iteration, expected in enumerate(self._fetch_in_windows(graph, op, count, context)):
@@ -79,11 +84,18 @@ class Lockstep:
             within = (*context.within, f"iteration {iteration + 1} of {op.name}")
             yield (run := GraphRun(graph, expected, Context(cumulative, isolated, iterations, within)))
             previous, sources = run.context, [x.name for x in body.output[: len(args)]]
-        if is_running(count):
+        if count != most and is_running(count):
             raise trip_count_fault(f"more than {count}")
 
-    def _run_once(self, proto: onnx.GraphProto, context: Context) -> GraphRun:
-        graph = InstrumentedGraph(self.pair, proto, self.feed, context.iterations)
+    def _instrument(
+        self, node: onnx.NodeProto | None, attribute: str, loops: Collection[Op]
+    ) -> InstrumentedGraph:
+        if (key := (node.name if node else "", attribute)) not in self.graphs:
+            proto = subgraphs(node)[attribute] if node else self.pair.model.graph
+            self.graphs[key] = InstrumentedGraph(self.pair, proto, self.feed, loops)
+        return self.graphs[key]
+
+    def _run_once(self, graph: InstrumentedGraph, context: Context) -> GraphRun:
         return GraphRun(graph, self._fetch(graph, context.iterations, 1)[0], context)
 
     def _fetch(
@@ -109,7 +121,7 @@ class Lockstep:
 
     def _read(self, name: str, scope: Mapping[str, Any]) -> Any:
         """A loop's omitted condition is true."""
-        if name in scope or not name:
-            return scope.get(name, np.array(True))
+        if name in scope or name in self.pair.weights or not name:
+            return scope.get(name, self.pair.weights.get(name, np.array(True)))
         tensor = next(tensor for tensor in self.pair.model.graph.initializer if tensor.name == name)
         return numpy_helper.to_array(tensor, for_native_code(self.pair.path.parent))

@@ -52,7 +52,7 @@ def find_segment(graph: InstrumentedGraph, scope: Collection[str], last: int, re
 
 def _find_fused_ops(graph: InstrumentedGraph, result: Var) -> set[Op]:
     """The ops that Paddle runs between the last shared tensors and the result, except those on constants."""
-    index, shared = graph.pair.index, set(graph.shared.values())
+    index, shared = graph.pair.index, graph.shared_vars
     last = index.producers[result]
     ops, pending = {last}, [last]
     while pending:

@@ -42,15 +42,18 @@ class InstrumentedGraph:
                 ancestors = pair.index.ancestors[pair.index.producers[var]]
                 if all(op.type == "if" or op in loops for op, _ in ancestors):
                     self.shared[name] = var
+        self.shared_vars = set(self.shared.values())
         captured = (name for node in self.nodes if subgraphs(node) for name in reads(node))
         self._exposed = {*self.shared, *captured, *(value.name for value in graph.output)}
-        self._used = {name for node in self.nodes for name in reads(node)}
+        self.used = {name for node in self.nodes for name in reads(node)}
         self._sessions: dict[Any, Session] = {}
 
     def run(self, scope: Mapping[str, Any], overrides: Mapping[str, Array]) -> Execution:
         """Run up to the first node that fails. Nodes read the `overrides` in place of the computed values."""
         execution, end = Execution(), len(self.nodes)
-        feed = {name: x for name, x in {**scope, **overrides}.items() if name in self._used}
+        feed = {
+            name: x for name, x in {**self.pair.weights, **scope, **overrides}.items() if name in self.used
+        }
         while names := [name for name, i in self.producers.items() if i < end and name in self._exposed]:
             outputs = [name + _COMPUTED if name in overrides else name for name in names]
             try:
@@ -79,7 +82,7 @@ class InstrumentedGraph:
         if key not in self._sessions:
             original = self.pair.model
             stored = (*original.graph.initializer, *self._graph.initializer)
-            weights = {x.name: x for x in stored if x.name in self._used and x.name not in feed}
+            weights = {x.name: x for x in stored if x.name in self.used and x.name not in feed}
             results = [onnx.ValueInfoProto(name=name) for name in outputs]
             graph = helper.make_graph(self.nodes[:end], "instrumented", inputs, results, [*weights.values()])
             renamed = {name.removesuffix(_COMPUTED): name for name in outputs}

@@ -9,6 +9,8 @@ import contextlib
 import os
 from typing import Any
 
+_last_predictor: dict[str, Any] = {}
+
 
 def start() -> dict[str, Any]:
     try:
@@ -23,18 +25,21 @@ def start() -> dict[str, Any]:
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:
     try:
-        return _run(request)
+        return _load_library(request["library"]) if "library" in request else _run(request)
     except Exception as error:
         return {"error": str(error) or type(error).__name__}
 
 
-def _run(request: dict[str, Any]) -> dict[str, Any]:
-    """Each run gets a new predictor: in a reused one, in-place ops see what the last run left."""
-    import numpy as np
-    import paddle
+def _load_library(path: str) -> dict[str, Any]:
+    from paddle.utils.cpp_extension import load_op_meta_info_and_register_op
+
+    load_op_meta_info_and_register_op(path)
+    return {}
+
+
+def _create_predictor(request: dict[str, Any]) -> Any:
     from paddle import inference
 
-    paddle.seed(0)  # so that a model with random ops computes the same in each run
     config = inference.Config(os.fsencode(request["program"]), os.fsencode(request["params"]))
     config.disable_glog_info()
     config.disable_mkldnn()
@@ -42,7 +47,18 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     config.switch_ir_optim(False)
     if request["program"].endswith(".json"):
         config.set_optimization_level(0)
-    predictor = inference.create_predictor(config)
+    return inference.create_predictor(config)
+
+
+def _run(request: dict[str, Any]) -> dict[str, Any]:
+    """A request with the same `key` as the last one reuses its predictor."""
+    import numpy as np
+    import paddle
+
+    paddle.seed(0)  # so that a model with random ops computes the same in each run
+    predictor = _last_predictor.get(request["key"])
+    _last_predictor.clear()
+    predictor = predictor or _create_predictor(request)
     with np.load(request["arrays"]) as saved:
         feed = {name: saved[f"arr_{index}"] for index, name in enumerate(request["inputs"])}
     for name in predictor.get_input_names():
@@ -54,4 +70,6 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
         with contextlib.suppress(Exception):  # a variable that the run left without a value
             outputs[f"arr_{index}"] = predictor.get_output_handle(name).copy_to_cpu()
     np.savez(request["arrays"], **outputs)
+    if request["key"]:
+        _last_predictor[request["key"]] = predictor
     return {"outputs": names}

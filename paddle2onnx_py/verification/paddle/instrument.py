@@ -17,7 +17,7 @@ from paddle2onnx_py.verification.paddle.legacy_conditionals import find_implied_
 from paddle2onnx_py.verification.paddle.program_index import ProgramIndex
 
 TRIP_COUNT = "verify.iterations"  # the name of the output for `Probe.counted_loop`
-_NO_LIMIT = 2**31 - 1
+NO_LIMIT = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Probe:
     fetches: Collection[Var] = ()  # the branches around these are taken, whatever their conditions
     iterations: Mapping[Op, range] = field(default_factory=dict)  # when to fetch, for each loop around them
     counted_loop: Op | None = None
+    count_limit: int = NO_LIMIT
 
 
 class InstrumentedProgram:
@@ -72,7 +73,7 @@ class InstrumentedProgram:
                     self._copy_block(editor.enter_block(site, branch))
                     editor.leave_block(site, branch)
             elif counted and site == counted.saved_at:
-                editor.copy_loop(site, _NO_LIMIT, TRIP_COUNT)
+                editor.copy_loop(site, self._probe.count_limit, TRIP_COUNT)
             elif site in self._conditions:
                 self._force(site, *self._conditions[site])
             else:

@@ -90,7 +90,12 @@ class PirEditor(ProgramEditor):
 
     def copy_loop(self, site: Site, limit: int, count_name: str | None = None) -> None:
         """The loop carries a counter too, which both of its conditions test."""
-        op = self._renumber(self._saved_op(site))
+        saved = self._saved_op(site)
+        if not limit and not count_name:  # the loop's results would be aliases, which Paddle then overwrites
+            pairs = zip(saved["O"], saved["I"][1:], strict=True)
+            self._ids.update({result["%"]: self._ids.get(start["%"], 0) for result, start in pairs})
+            return
+        op = self._renumber(saved)
         body, counter_type = op["regions"][0]["blocks"][0], _tensor_type(INT64, [])
         zero, one, bound = (self._append(self._make_constant(number)) for number in (0, 1, limit))
 

@@ -1,7 +1,7 @@
 """Look-up tables for the ops and variables of a Paddle program."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
 
 import onnx
 
@@ -43,13 +43,15 @@ class ProgramIndex:
         """The op that a converted node is named after."""
         return self.ops.get(paddle_op_name(node.name) or "")
 
-    def find_dependents(self, sources: Iterable[Var], stop: Collection[str] = ()) -> set[Var]:
-        """The variables that may depend on the sources, other than through ops of the types in `stop`."""
+    def find_dependents(
+        self, sources: Iterable[Var], stop: Callable[[Op], bool] = lambda op: False
+    ) -> set[Var]:
+        """The variables that may depend on the sources, other than through the ops that `stop` accepts."""
         reached: set[Var] = set()
         pending = list(sources)
         while pending:
             op = self.producers.get(var := pending.pop())
-            if var not in reached and not (op and op.type in stop):
+            if var not in reached and not (op and stop(op)):
                 reached.add(var)
                 pending += self._successors.get(var, ())
         return reached

@@ -1,6 +1,7 @@
 """The reference results: what Paddle computes for a saved model, or for a part of it."""
 
 import contextlib
+import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from paddle2onnx_py.ir.dtypes import Array
-from paddle2onnx_py.ir.program import Op, Program, Var
+from paddle2onnx_py.ir.program import Op, Program, Var, variables
 from paddle2onnx_py.parser.file_type import wrap_os_errors
 from paddle2onnx_py.verification.errors import RunError
 from paddle2onnx_py.verification.paddle.allowlist import Site
@@ -33,6 +34,7 @@ class Reference:
     params: Path | None
     scratch: Path
     timeout: float
+    is_stateless: bool
 
     def run(self, feed: Mapping[Var, Array], results: Sequence[Var]) -> list[Array]:
         """If these are the model's own inputs and outputs, all its allowed ops run as they were saved."""
@@ -54,11 +56,13 @@ class Reference:
         outputs = dict(self._execute(program.serialized, program.feed)) if program.fetch_names else {}
         return {var: [outputs[name] for name in names] for var, names in program.fetch_names.items()}
 
-    def count_iterations(self, loop: Op, feed: Mapping[Var, Array], outer: Mapping[Op, range]) -> int:
-        """The loop's trip count, in the given iteration of each outer loop."""
+    def count_iterations(
+        self, loop: Op, feed: Mapping[Var, Array], outer: Mapping[Op, range], limit: int
+    ) -> int:
+        """The loop's trip count up to `limit`, in the given iteration of each outer loop."""
         if loop.saved_at not in self.allowed:
             raise RunError(f"the loop {loop.name} is withheld from Paddle")
-        program = self._instrument(Probe(feed, iterations=outer, counted_loop=loop))
+        program = self._instrument(Probe(feed, iterations=outer, counted_loop=loop, count_limit=limit))
         count = dict(self._execute(program.serialized, program.feed))[TRIP_COUNT]
         return 0 if count is None else int(count.item())
 
@@ -79,7 +83,8 @@ class Reference:
     def _execute(self, program: bytes, feed: Mapping[str, Array]) -> list[tuple[str, Array | None]]:
         path = self.scratch / ("model.json" if self.index.program.format == "pir" else "model.pdmodel")
         path.write_bytes(program)
-        return self.process.run(path, self.params, feed, self.timeout)
+        key = f"{path} {hashlib.sha256(program).hexdigest()}" if self.is_stateless else ""
+        return self.process.run(path, self.params, feed, self.timeout, key)
 
 
 @contextlib.contextmanager
@@ -88,9 +93,21 @@ def open_reference(
 ) -> Iterator[Reference]:
     with wrap_os_errors(index.program.path):
         saved = index.program.path.read_bytes()
-    with paddle_process(settings.paddle_python) as process, tempfile.TemporaryDirectory() as scratch:
+    with (
+        paddle_process(settings.paddle_python, settings.paddle_libraries) as process,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         params = _combine_weight_files(index.program, Path(scratch, "model.pdiparams"))
-        yield Reference(index, allowed, weights, process, saved, params, Path(scratch), settings.timeout)
+        is_stateless = not any(map(_may_keep_state, index.ops.values()))
+        yield Reference(
+            index, allowed, weights, process, saved, params, Path(scratch), settings.time_limit, is_stateless
+        )
+
+
+def _may_keep_state(op: Op) -> bool:
+    """In a predictor that is reused, such an op may see what the last run left."""
+    is_in_place = op.saved_type.endswith("_") and op.type != "batch_norm"
+    return is_in_place or bool(op.blocks) or any(var.is_list for var in variables(op.outputs))
 
 
 def _combine_weight_files(program: Program, target: Path) -> Path | None:

@@ -4,6 +4,7 @@ import re
 
 from paddle2onnx_py.ir.dtypes import is_integer
 from paddle2onnx_py.ir.program import Op, Program, variables
+from paddle2onnx_py.ir.weights import contents
 
 _FIRST_READERS = ((3, 0), (3, 1), (3, 2), (3, 3))  # of PIR's versions 1 to 4
 _SOURCE_BUILD = (0, 0)
@@ -32,4 +33,6 @@ def has_changed_meaning(op: Op) -> bool:
         return all(var.dtype is not None and is_integer(var.dtype) for var in variables(op.inputs))
     if op.type.endswith("_interp"):  # the output's size, where scaling it is inexact
         return any(not float(scale * 1024).is_integer() for scale in op.attrs.get("scale") or ())
+    if op.type == "strided_slice" and op.attrs.get("old_bounds"):  # the end of a backward slice
+        return any(x.data is None or (contents(x.data) < 0).any() for x in variables(op.inputs[3:]))
     return bool(op.attrs.get("half_away"))

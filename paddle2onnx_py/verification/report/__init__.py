@@ -46,7 +46,7 @@ class Cause:
     - `rounding`: every op agrees on the same operands, but the accumulated error exceeds the tolerance here.
     - `tie`: likewise, but this op makes a discrete choice, which a rounding error changed.
     - `version`: this Paddle computes the op differently from the one that saved the model.
-    - `undefined`: the op has no defined result for these operands, and Paddle gives NaN.
+    - `undefined`: the op has no defined result for these operands.
     """
 
     kind: CauseKind

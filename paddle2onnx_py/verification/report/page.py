@@ -26,8 +26,8 @@ th, td { text-align: left; vertical-align: top; padding: .3rem 1rem .3rem 0;
 td:nth-child(2) { min-width: 9rem }
 th, td:nth-child(3), td:nth-child(4), td:nth-child(5) { white-space: nowrap }
 svg { width: 100%; font-size: 12px } svg text { fill: var(--faint) } svg line { stroke: var(--line) }
-svg .mismatch { stroke: var(--mismatch); stroke-dasharray: 4 4 }
-svg text.mismatch { stroke: none; fill: var(--mismatch) }
+svg line.limit { stroke: var(--faint); stroke-dasharray: 4 4 }
+svg line.cause { stroke: currentColor; stroke-dasharray: 4 4 } svg text.cause { fill: currentColor }
 polyline { fill: none; stroke: var(--total); stroke-width: 1.5 } circle { fill: var(--own) }
 """
 _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 950, 24, 294
@@ -71,13 +71,14 @@ def _render_chart(report: Report) -> str:
         y, label = _chart_y(10.0**power), f"1e{power}" if power > _LOWEST else "0"
         marks += _render_line(_LEFT, y, _RIGHT, y), _render_text(_LEFT - 8, y + 4, label, "end")
     y = _chart_y(report.rtol)
-    marks.append(_render_line(_LEFT, y, _RIGHT, y, "mismatch"))
-    marks.append(_render_text(_LEFT + 4, y - 5, "tolerance", "start", "mismatch"))
+    marks.append(_render_line(_LEFT, y, _RIGHT, y, "limit"))
+    marks.append(_render_text(_LEFT + 4, y - 5, "tolerance", "start"))
     for x, point in zip(xs, points, strict=True):
         if point.is_cause and report.cause:
             anchor = "end" if x > (_LEFT + _RIGHT) / 2 else "start"
-            marks.append(_render_line(x, _TOP - 6, x, _BOTTOM, "mismatch"))
-            marks.append(_render_text(x, _TOP - 10, report.cause.op, anchor, "mismatch"))
+            label = f"{report.cause.op}: {text.CAUSE_TITLES[report.cause.kind].lower()}"
+            marks.append(_render_line(x, _TOP - 6, x, _BOTTOM, f"cause {report.verdict}"))
+            marks.append(_render_text(x, _TOP - 10, label, anchor, f"cause {report.verdict}"))
     line = " ".join(f"{x},{_chart_y(point.error)}" for x, point in zip(xs, points, strict=True))
     marks.append(f'<polyline points="{line}"/>')
     radius = 4 if len(points) < 100 else 2
@@ -90,7 +91,8 @@ def _render_chart(report: Report) -> str:
         f"<figcaption>The chart shows the {len(points):,} shared tensors in execution order. "
         'The <b class="total">line</b> is the accumulated error. '
         "The <b class=\"own\">dots</b> are each op's own error, given Paddle's operands. "
-        "Point at a dot to see its op. A tensor with the wrong shape is at the top.</figcaption></figure>"
+        "Point at a dot to see its op. A tensor with the wrong shape is at the top. "
+        "An error that only rounding or a tie causes may lie above the tolerance.</figcaption></figure>"
     )
 
 

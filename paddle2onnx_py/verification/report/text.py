@@ -11,7 +11,7 @@ CAUSE_TITLES = {
     "fault": "First op that differs",
     "rounding": "Where rounding errors exceed the tolerance",
     "tie": "Where rounding decides a near tie",
-    "undefined": "Where Paddle computes NaN",
+    "undefined": "Where the result is not defined",
     "version": "First op that differs",
 }
 _MAX_LISTED = 8

@@ -37,7 +37,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     try:
         runtime = _import(request["target"])
         if "model" not in request:
-            return {}
+            return {"version": str(getattr(runtime, "__version__", "")).partition("-")[0]}
         os.chdir(request["folder"])  # several runtimes write files
         paths = list(map(Path, request["feeds"]))
         feeds = [dict(zip(request["inputs"], load_arrays(path))) for path in paths]  # noqa: B905
@@ -102,7 +102,8 @@ def _run_mnn(mnn: Any, model: str, feed: dict[str, Any], outputs: list[str]) -> 
         for x in arrays
     ]
     results = [expr.convert(y, expr.NCHW) for y in net.forward(inputs)]
-    return [np.array(y.read()).reshape(y.shape) for y in results]
+    # MNN crashes if Python reads an empty tensor.
+    return [np.array(y.read() if all(y.shape) else ()).reshape(y.shape) for y in results]
 
 
 def _run_ncnn(ncnn: Any, model: str, feed: dict[str, Any], outputs: list[str]) -> list[Any]:

@@ -29,9 +29,10 @@ class TargetRuntime:
     ) -> None:
         self._target, self._process, self._log = target, process, log
         self._scratch, self._timeout = scratch, timeout
+        self.version = ""  # if the runtime states one
 
     def check_import(self) -> None:
-        self._ask({})
+        self.version = self._ask({})["version"]
 
     def run(
         self, model: Path, feeds: Sequence[Mapping[str, Array]], outputs: list[str]
@@ -66,7 +67,7 @@ def open_runtime(target: str, settings: VerifySettings) -> Iterator[TargetRuntim
         except OSError as error:
             raise UsageError(f"cannot start the Python at {python}: {error.strerror}") from error
         with contextlib.closing(process):
-            runtime = TargetRuntime(target, process, log, Path(scratch), settings.timeout)
+            runtime = TargetRuntime(target, process, log, Path(scratch), settings.time_limit)
             try:
                 runtime.check_import()
                 is_installed = True

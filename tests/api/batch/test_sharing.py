@@ -12,6 +12,7 @@ from paddle2onnx_py import OutputError, convert, convert_many
 from paddle2onnx_py.api.batch import jobs, plan
 from paddle2onnx_py.api.batch.state import State
 from paddle2onnx_py.api.convert import convert_saved
+from paddle2onnx_py.api.live import Saved
 from paddle2onnx_py.onnx_io import destinations, external_data
 from paddle2onnx_py.options import Options
 from paddle2onnx_py.support import files
@@ -150,5 +151,5 @@ def test_a_worker_reads_each_model_of_a_folder_a_fixed_number_of_times(zoo, monk
     monkeypatch.setattr(external_data, "data_files", lambda path: read.append(path) or data_files(path))
     for output in outputs:
         reservation = destinations.Reservation(files.stamp(output), readers)
-        convert_saved(model, output, None, Options(external_data=True), None, reservation)
+        convert_saved(Saved(model), output, None, Options(external_data=True), None, reservation)
     assert max(map(read.count, outputs)) == 2 and len(zoo.written()) == 40

@@ -8,15 +8,8 @@ from paddle2onnx_py.helper.unification import value_like
 from paddle2onnx_py.ir import dims
 from paddle2onnx_py.ir.dims import Dim
 from paddle2onnx_py.ir.graph import Graph, Node, Value
-from paddle2onnx_py.ir.op_classes import NONDETERMINISTIC, SHAPE_READERS
+from paddle2onnx_py.ir.op_classes import NONDETERMINISTIC, SHAPE_OPERANDS, SHAPE_READERS
 from paddle2onnx_py.rewriter.matching import operands
-
-# The inputs whose contents decide the shape of the result.
-_SHAPE_OPERANDS = {
-    **dict.fromkeys(["Expand", "OneHot", "Pad", "Reshape", "Split", "Tile", "TopK"], slice(1, 2)),
-    **dict.fromkeys(["Compress", "Resize", "Slice", "Squeeze", "Unsqueeze"], slice(1, None)),
-    **dict.fromkeys(["ConstantOfShape", "NonMaxSuppression", "NonZero", "Range", "Unique"], slice(None)),
-}
 
 
 class Carried(NamedTuple):
@@ -119,7 +112,7 @@ def shape_operands(node: Node) -> list[Value]:
     if node.op_type == "If":
         pairs = zip(*(branch.outputs for branch in node.graphs), strict=True)
         return operands(node)[:] if any(a.shape is None or a.shape != b.shape for a, b in pairs) else []
-    return list(filter(None, node.inputs[_SHAPE_OPERANDS.get(node.op_type, slice(0))]))
+    return list(filter(None, node.inputs[SHAPE_OPERANDS.get(node.op_type, slice(0))]))
 
 
 def add_dependents(values: set[Value], nodes: Iterable[Node]) -> None:
