@@ -12,12 +12,10 @@ from paddle2onnx_py.targets.mnn.ancestors import ancestors, reads_elements
 def avoid_winograd(graph: Graph, target: Target) -> None:
     """MNN's Winograd convolution is off by 1e-4, which is enough to swap two close scores.
 
-    A direct convolution takes about twice as long. So it is used only before a TopK that picks the inputs of
-    later layers, such as proposals or queries, where one swap changes many results.
+    A direct convolution takes about twice as long. So it is used only before a TopK, which is part of each
+    NMS too. There, a swap or a score that crosses its threshold changes whole rows of the result.
     """
-    layers = (node for node in graph.nodes if node.op_type in ("Conv", "Gemm", "MatMul"))
-    earlier = ancestors((x for node in layers for x in node.inputs), reads_elements)
-    scores = (node.inputs[0] for node in earlier if node.op_type == "TopK")
+    scores = (node.inputs[0] for node in graph.walk() if node.op_type == "TopK")
     if scoring := set(ancestors(scores, reads_elements)):
         rules = Rules()
         rules.replaces("Conv", lambda g, node: node in scoring)(_conv_by_even_and_odd_rows)

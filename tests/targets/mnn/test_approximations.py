@@ -26,13 +26,12 @@ def test_a_tanh_that_is_scaled_up_uses_its_series_near_zero(scale, is_refined):
     np.testing.assert_allclose(run_onnx(model, feed([x]))[0][0], np.tanh(x) * scale, rtol=2e-6)
 
 
-def two_stages(weight, has_second_stage=True, **attrs):
-    bias, matrix = floats(len(weight)), floats(3, 2)
+def scorer(weight, is_ranked=True, **attrs):
+    bias = floats(len(weight))
 
     def function(g, x):
         scores = g.Flatten(g.Conv(x, weight, bias, **attrs))
-        best = g.emit_many("TopK", 2, scores, [3])[0]
-        return [scores, g.MatMul(best, matrix) if has_second_stage else best]
+        return [scores, g.emit_many("TopK", 2, scores if is_ranked else g.Flatten(x), [3])[0]]
 
     return function
 
@@ -40,17 +39,17 @@ def two_stages(weight, has_second_stage=True, **attrs):
 @pytest.mark.parametrize(
     ("function", "convolutions"),
     [
-        (two_stages(floats(3, 4, 3, 3), pads=[1] * 4), 2),
-        (two_stages(floats(6, 2, 5, 5), pads=[2, 0, 1, 3], group=2, kernel_shape=[5, 5]), 2),
-        (two_stages(floats(3, 4, 3, 3), has_second_stage=False, pads=[1] * 4), 1),
-        (two_stages(floats(3, 4, 3, 3), pads=[1] * 4, strides=[2, 2]), 1),
-        (two_stages(floats(3, 4, 3, 3), pads=[2] * 4, dilations=[2, 2]), 1),
-        (two_stages(floats(4, 1, 3, 3), pads=[1] * 4, group=4), 1),
-        (two_stages(floats(3, 4, 3, 1), pads=[1] * 4), 1),
-        (two_stages(floats(3, 4, 3, 3)), 1),
+        (scorer(floats(3, 4, 3, 3), pads=[1] * 4), 2),
+        (scorer(floats(6, 2, 5, 5), pads=[2, 0, 1, 3], group=2, kernel_shape=[5, 5]), 2),
+        (scorer(floats(3, 4, 3, 3), is_ranked=False, pads=[1] * 4), 1),
+        (scorer(floats(3, 4, 3, 3), pads=[1] * 4, strides=[2, 2]), 1),
+        (scorer(floats(3, 4, 3, 3), pads=[2] * 4, dilations=[2, 2]), 1),
+        (scorer(floats(4, 1, 3, 3), pads=[1] * 4, group=4), 1),
+        (scorer(floats(3, 4, 3, 1), pads=[1] * 4), 1),
+        (scorer(floats(3, 4, 3, 3)), 1),
     ],
 )
-def test_a_square_filter_is_split_if_its_scores_pick_the_inputs_of_a_layer(function, convolutions):
+def test_a_square_filter_is_split_if_its_scores_are_ranked(function, convolutions):
     ours, default = build(function, [IMAGE]), build(function, [IMAGE], "onnxruntime")
     assert op_types(ours).count("Conv") == convolutions
     for got, want in zip(run_onnx(ours, feed([IMAGE]))[0], run_onnx(default, feed([IMAGE]))[0], strict=True):
