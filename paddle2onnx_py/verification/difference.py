@@ -82,7 +82,9 @@ class Difference:
             )
         if tolerances.is_set_by_user and not is_tie:
             return replace(passed, status="mismatch", summary=f"your tolerance is not met: {passed.summary}")
-        if agreement.share >= _MIN_AGREEMENT or (findings and not tolerances.is_half):
+        if agreement.share >= _MIN_AGREEMENT:
+            return passed
+        if findings and not tolerances.is_half and (is_tie or self._is_within_noise()):
             return passed
         if tolerances.is_half and self.sample.source != GENERATED:
             return replace(passed, status="mismatch", summary=f"float16 is not accurate enough: {summary}")

@@ -124,6 +124,16 @@ def test_a_recurrent_layer_gets_lengths_and_a_state_that_fit(tmp_path):
         assert state.shape == (3, len(x), 5) and 1 <= lengths.min() <= lengths.max() <= x.shape[1]
 
 
+def test_lengths_fit_after_they_are_subsampled(tmp_path):
+    def subsampled():
+        gru = nn.GRU(3, 5)
+        return lambda x, lengths: gru(x[:, 3::4], None, ((lengths - 1) // 2 - 1) // 2)[0]
+
+    for x, lengths in feeds(saved(tmp_path, subsampled, floats(N, H, 3), ints(N))):
+        steps = ((lengths - 1) // 2 - 1) // 2
+        assert 1 <= steps.min() <= steps.max() <= x.shape[1] // 4
+
+
 def test_weights_fix_the_axes_that_they_meet(tmp_path):
     def distant():
         conv, linear = nn.Conv2D(5, 2, 1), nn.Linear(37, 2)

@@ -71,6 +71,15 @@ def test_a_near_tie_is_no_mismatch(tmp_path):
     assert (report.verdict, report.cause.kind, report.cause.op) == ("passed", "tie", "floor_0")
 
 
+def test_the_rounding_of_a_long_sum_is_not_blamed(tmp_path):
+    def amplified_mean(x):
+        return paddle.sin(paddle.nn.functional.adaptive_avg_pool2d(x, 1) * 300)
+
+    model = saved(tmp_path, amplified_mean, floats(1, 2, 256, 256))
+    report = verified(model, tmp_path, feeds=[{"x0": np.full((1, 2, 256, 256), 0.7)}])
+    assert not report.runs[0].agrees and report.passed
+
+
 def test_a_model_that_needs_positive_inputs_gets_them(tmp_path):
     report = verified(
         saved(tmp_path, lambda x: paddle.log(x).sum(1), floats(N, 40)), tmp_path, anonymize_nodes

@@ -103,6 +103,12 @@ def _pass_back(node: Node, domain: Domain) -> Demands:
         has_several = node.op_type in ("Concat", "Max", "Min", "SequenceConstruct", "SequenceInsert", "Where")
         selected = node.inputs if has_several else node.inputs[:1]
         yield from ((x, domain) for x in selected if x and x.dtype == node.outputs[0].dtype)
+    elif node.op_type == "Div" and not is_float(node.outputs[0].dtype):
+        x, divisor = operands(node)
+        if (step := int(scalar_value(divisor) or 0)) > 0:
+            yield x, Domain(domain.low * step, min(domain.high * step + step - 1, _UNLIMITED))
+    elif node.op_type == "Sub" and producer(node.inputs[1], "Mod"):  # the first step of a floor division
+        yield node.inputs[0], domain
     elif node.op_type in ("Add", "Mul", "Sub") and not is_float(node.outputs[0].dtype):
         first, second = operands(node)
         for x, other in ((first, second), (second, first))[: 1 if node.op_type == "Sub" else 2]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from paddle2onnx_py.ir.dtypes import Array
-from paddle2onnx_py.ir.program import Op, variables
+from paddle2onnx_py.ir.program import Op, Var, variables
 from paddle2onnx_py.verification import op_traits
 from paddle2onnx_py.verification.agreement import count_other_rows
 from paddle2onnx_py.verification.compare import Tolerance, align_ties, compare, find_errors, has_same_rows
@@ -150,10 +150,17 @@ class GraphRun:
             return self._pair.tolerances.reconcile_dtype(actual, self.expected[name])[0]
         return _cast_like(actual, self.expected[name]) if isinstance(actual, np.ndarray) else actual
 
+    def _origin(self, name: str) -> Var:
+        """The variable that a tensor copies. A legacy model ends each output in a scale by 1."""
+        var = self.graph.shared[name]
+        while (op := self._pair.index.producers.get(var)) and op.type in ("assign", "cast", "scale"):
+            var = next(variables(op.inputs))
+        return var
+
     def _selects_unstably(self, op: Op) -> bool:
         """Whether ties or rounding explain the rows that only one of the models selects, as in an NMS."""
         if op not in self._unstable and op_traits.is_ranking(op):
-            table = next((name for name in self.names if self.graph.shared[name] is op.outputs[0]), None)
+            table = next((name for name in self.names if self._origin(name) is op.outputs[0]), None)
             self._unstable[op] = table is not None and self._has_unstable_rows(op, table)
         return self._unstable.get(op, False)
 
@@ -184,13 +191,11 @@ class GraphRun:
         if any(map(op_traits.is_quantizing, segment.ops)):
             is_wrong, _, _ = find_errors(actual, expected, tolerance)
             return float(is_wrong.mean()) <= max(_HALFWAY_FRACTION, 1 / expected.size)
-        result = self.graph.shared[name]
-        # Ops after the segment's last node have no nodes, so they are identities, such as a scale by 1.
-        while (later := self._pair.index.producers.get(result)) and later.type in ("assign", "cast", "scale"):
-            result = next(variables(later.inputs))
         keys = next((self.isolated.scope.get(x.name) for x in variables(op.inputs)), None)
         if op.type in _SELECTIONS and isinstance(keys, np.ndarray) and keys.ndim:
-            return _select_the_same(op, keys, actual, expected, are_indices=result is op.outputs[1])
+            return _select_the_same(
+                op, keys, actual, expected, are_indices=self._origin(name) is op.outputs[1]
+            )
         if "proposals" in op.type and expected.shape[1:] == (4,):  # boxes without their scores
             return has_same_rows(actual, expected, tolerance)
         if not any(map(op_traits.is_ranking, segment.ops)):

@@ -24,6 +24,7 @@ from paddle2onnx_py.verification.report import Cause, Comparison, Point
 
 _SUSPICIOUS_ERROR = 0.1  # times an op's tolerance: more than float32's rounding explains
 _NEED_AN_ELEMENT = ("ArgMax", "ArgMin", "AveragePool", "GridSample", "MaxPool", "TopK")
+_AVERAGES_AND_SUMS = ("AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum")
 _ITERATIONS = 2  # that are compared of a loop whose results match
 _ITERATIONS_OF_SENSITIVE_LOOP = 12  # whose results differ no more than noise on its operands makes them
 
@@ -163,6 +164,7 @@ class _Search:
             is_negligible = (own.abs_error or 0) < limit * root_mean_square(run.expected[own.name])
             if not (
                 is_negligible
+                or (own.rel_error or 0) < _summation_error(run, segment, own.name)
                 or self.findings.suspect
                 or segment.has_control_flow
                 or run.is_rounding(own.name)
@@ -209,6 +211,14 @@ class _Search:
 def _tensors(run: GraphRun, segment: Segment, name: str) -> list[Any]:
     """Paddle's result and operands."""
     return [run.expected[name], *(run.isolated.scope[operand] for operand in segment.operands)]
+
+
+def _summation_error(run: GraphRun, segment: Segment, name: str) -> float:
+    """The bound on the relative error of a float32 sum that is taken one term after another."""
+    if not any(node.op_type in _AVERAGES_AND_SUMS for node in segment.nodes):
+        return 0
+    result, *operands = map(np.size, _tensors(run, segment, name))
+    return max(operands, default=0) / max(result, 1) * 2**-24
 
 
 def _is_finite(x: Any) -> bool:
