@@ -4,6 +4,8 @@ Each option is declared once, as a dataclass field made by `option`. Its type ch
 in a manifest all follow from that field.
 """
 
+# ruff: noqa: RUF009  (`option` returns a field, not a shared default)
+
 from __future__ import annotations
 
 import dataclasses
@@ -30,6 +32,8 @@ Syntax: TypeAlias = Literal["text", "int", "float", "switch", "optional", "repea
 OPSETS = range(11, 24)
 DEFAULT_OPSET = 17
 MAX_SIZE = 2**31 - 1
+_DEFAULT_AGREEMENT = 0.9
+_INT8_OPSET = 13  # the first with a scale for each channel
 _MAX_TIMEOUT = 1e6  # on Windows, timers overflow not far above this
 
 
@@ -77,6 +81,10 @@ _BOOLEAN = OptionType("true or false", lambda value: isinstance(value, bool), "s
 _NAME = OptionType("a name", _is_name, "text")
 _BOOLEAN_OR_NAME = OptionType(
     "true, false or a file name", lambda value: isinstance(value, bool) or _is_name(value), "optional"
+)
+FEEDS = list_of("files, folders or dictionaries of arrays", lambda x: is_path(x) or isinstance(x, Mapping))
+_CALIBRATION = OptionType(
+    f"a folder, or {FEEDS.description}", lambda x: is_path(x) or FEEDS.accepts(x), "repeated"
 )
 _FILES = list_of("files", is_path)
 _TENSORS = list_of("tensor names", _is_name, "commas")
@@ -157,6 +165,16 @@ class Options(OptionSet):
     )
     fp16: bool = option(False, _BOOLEAN, "--fp16", "use float16, but keep float32 inputs and outputs")
     fp16_io: bool = option(False, _BOOLEAN, "--fp16-io", "use float16, for the inputs and outputs too")
+    int8: bool = option(False, _BOOLEAN, "--int8", "quantize to 8 bits")
+    calibration: AnyPath | Sequence[AnyPath | Mapping[str, Any]] = option(
+        (), _CALIBRATION, "--calibration PATH", "with --int8: a folder of typical images or .npz files"
+    )
+    min_agreement: float | None = option(
+        None,
+        NUMBER,
+        "--min-agreement SHARE",
+        f"with --int8: the share of results that must stay the same (default: {_DEFAULT_AGREEMENT})",
+    )
     metadata: Mapping[str, str] = option({}, _METADATA, "--metadata KEY=VALUE", "add to the model's metadata")
     external_data: bool | str = option(
         False, _BOOLEAN_OR_NAME, "--external-data NAME", "put the weights in a second file"
@@ -172,6 +190,25 @@ class Options(OptionSet):
             self.input_shape(name)
         object.__setattr__(self, "target", _find_target(self.target))
         object.__setattr__(self, "fp16", self.fp16 or self.fp16_io)
+        self._check_int8()
+
+    def _check_int8(self) -> None:
+        if not self.int8 and (self.calibration_sources or self.min_agreement is not None):
+            raise UsageError("--calibration and --min-agreement have no effect without --int8")
+        if self.int8 and self.fp16:
+            raise UsageError("--int8 and --fp16 cannot be combined; choose one")
+        if self.int8 and self.opset and self.opset < _INT8_OPSET:
+            raise UsageError(f"--int8 needs opset {_INT8_OPSET} or later")
+        if not 0 <= self.agreement_bar <= 1:
+            raise UsageError(f"--min-agreement must be from 0 to 1, as in 0.95, but is {self.min_agreement}")
+
+    @property
+    def agreement_bar(self) -> float:
+        return _DEFAULT_AGREEMENT if self.min_agreement is None else self.min_agreement
+
+    @property
+    def calibration_sources(self) -> Sequence[AnyPath | Mapping[str, Any]]:
+        return [self.calibration] if isinstance(self.calibration, str | PathLike) else self.calibration
 
     def input_shape(self, name: str) -> list[int | str | None]:
         """For each axis its size, or its name, or None to make it dynamic under a default name."""

@@ -4,7 +4,8 @@ import contextlib
 import dataclasses
 import functools
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 from paddle2onnx_py import edits, passes, targets
 from paddle2onnx_py.canonicalize import canonicalize
@@ -21,9 +22,14 @@ from paddle2onnx_py.rewriter import remove_dead_code
 from paddle2onnx_py.target import Target
 from paddle2onnx_py.translate import translate
 
+Quantizer: TypeAlias = Callable[[Graph, Target], None]
 
-def build_model(program: Program, options: Options) -> Model:
-    """The program is changed on the way: cut, canonicalized, and given the user's weights."""
+
+def build_model(program: Program, options: Options, quantize: Quantizer | None = None) -> Model:
+    """The program is changed on the way: cut, canonicalized, and given the user's weights.
+
+    `quantize` rewrites the optimized graph. It is passed in because calibration is a later stage.
+    """
     try:
         with load_plugins(options.plugins, options.custom_ops):
             metadata = edits.collect_metadata(program, options.metadata)  # before a cut replaces the outputs
@@ -36,7 +42,7 @@ def build_model(program: Program, options: Options) -> Model:
             canonicalize(program.main)
             inputs = [var.name for var in program.main.args]
             names = edits.resolve_renames([*inputs, *program.output_names], options.rename)
-            build = functools.partial(_build_for_target, program)
+            build = functools.partial(_build_for_target, program, quantize)
             graph, opset = edits.wrap_shape_errors(build, options)
     except UnsupportedError as error:
         error.args = (f"{program.path}: {error}",)
@@ -47,20 +53,21 @@ def build_model(program: Program, options: Options) -> Model:
     return Model(graph, outputs, opset, metadata=metadata)
 
 
-def _build_for_target(program: Program, options: Options) -> tuple[Graph, int]:
+def _build_for_target(program: Program, quantize: Quantizer | None, options: Options) -> tuple[Graph, int]:
     """Sizes that the user fixed ask for the static variant. Sizes that were saved fixed only suggest it."""
     shapes, target = edits.resolve_input_shapes(program, options), targets.load(options.target, options.opset)
+    build = functools.partial(_build, program, shapes, options, quantize)
     if (variant := target.static_variant) is None or not _has_static_inputs(program, shapes):
-        return _build_at_some_opset(program, shapes, options, target)
+        return _build_at_some_opset(build, options, target)
     variant = dataclasses.replace(variant, opset=target.opset)
     try:
-        return _build_at_some_opset(program, shapes, options, variant)
+        return _build_at_some_opset(build, options, variant)
     except UnsupportedError as error:
         if options.input_shapes:
             advice = f"For {target.runtime} alone, leave out --input-shape, or keep one axis dynamic with -1"
             error.args = (f"{error}\n{advice}",)
             raise
-        built = _build_at_some_opset(program, shapes, options, target)
+        built = _build_at_some_opset(build, options, target)
         warn(f"the file needs {target.runtime}, because {error}")
         return built
 
@@ -71,17 +78,23 @@ def _has_static_inputs(program: Program, shapes: dict[Var, Shape | None]) -> boo
 
 
 def _build_at_some_opset(
-    program: Program, shapes: dict[Var, Shape | None], options: Options, target: Target
+    build: Callable[[Target], Graph], options: Options, target: Target
 ) -> tuple[Graph, int]:
     try:
-        return _build(program, shapes, options, target), target.opset
+        return build(target), target.opset
     except OpsetTooLowError as error:
         if options.opset:
             raise
-        return _build(program, shapes, options, dataclasses.replace(target, opset=error.needed)), error.needed
+        return build(dataclasses.replace(target, opset=error.needed)), error.needed
 
 
-def _build(program: Program, shapes: dict[Var, Shape | None], options: Options, target: Target) -> Graph:
+def _build(
+    program: Program,
+    shapes: dict[Var, Shape | None],
+    options: Options,
+    quantize: Quantizer | None,
+    target: Target,
+) -> Graph:
     graph = _map(program, shapes, target)
     ranks = likeliest_ranks(graph, program.main.results)
     if options.input_shapes:
@@ -92,6 +105,8 @@ def _build(program: Program, shapes: dict[Var, Shape | None], options: Options, 
         from paddle2onnx_py.precision.float16 import convert_to_float16
 
         convert_to_float16(graph, io=options.fp16_io)
+    if quantize:
+        quantize(graph, target)
     lower(graph, target)
     remove_dead_code(graph)
     declare_output_ranks(graph, ranks)

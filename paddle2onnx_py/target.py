@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from paddle2onnx_py.options import DEFAULT_OPSET, OPSETS
 
@@ -35,6 +35,8 @@ class Target:
     after_mapping: Sequence[Callable[[Graph, Analyses], None]] = ()
     # Rules that make the model faster in this runtime. They run with the passes.
     fusions: Sequence[Rules] = ()
+    # The activations that its 8-bit kernels take. None if it would run a quantized file in floats.
+    int8_activations: Literal["unsigned", "symmetric"] | None = "unsigned"
     # Passes over the optimized graph, for what a rule on one node cannot see.
     before_lowering: Sequence[Callable[[Graph, Target], None]] = ()
     # Whether it cannot run an op in a dtype at an opset. Lowering then decomposes the op, casts, or refuses.

@@ -34,6 +34,7 @@ STAGES = [
     "onnx_io",
     "pipeline",
     "verification",
+    "calibration",
     "api",
     "cli",
 ]

@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     import onnx
     import paddle
 
+    from paddle2onnx_py.api.quantize import QuantizeHook
     from paddle2onnx_py.api.verify import VerifyHook
     from paddle2onnx_py.ir.graph import Model
     from paddle2onnx_py.ir.program import Program
+    from paddle2onnx_py.precision.int8.summary import Quantization
     from paddle2onnx_py.verification.report import Report
     from paddle2onnx_py.verification.settings import VerifySettings
 
@@ -42,6 +44,7 @@ class Conversion:
     model: onnx.ModelProto | None = None
     report: Report | None = None  # if it was verified
     warnings: list[str] = field(default_factory=list)  # which were also logged
+    quantization: Quantization | None = None  # with `int8`
 
     @classmethod
     def of(
@@ -50,14 +53,16 @@ class Conversion:
         result: writer.Written | onnx.ModelProto,
         warnings: Sequence[str] = (),
         hook: VerifyHook | None = None,
+        quantizer: QuantizeHook | None = None,
     ) -> Conversion:
         inputs = [x.name for x in built.graph.inputs]
         summary = built.opset, inputs, built.output_names, sum(1 for _ in built.graph.walk())
         report = hook.report if hook else None
         distinct = list(dict.fromkeys(warnings))  # a second attempt at a higher opset repeats them
+        details = report, distinct, quantizer.summary if quantizer else None
         if isinstance(result, writer.Written):
-            return cls(*summary, result.nbytes, result.path, result.data_path, None, report, distinct)
-        return cls(*summary, result.ByteSize(), model=result, report=report, warnings=distinct)
+            return cls(*summary, result.nbytes, result.path, result.data_path, None, *details)
+        return cls(*summary, result.ByteSize(), None, None, result, *details)
 
     def __str__(self) -> str:
         files = " and ".join(str(path) for path in (self.path, self.data_path) if path) or "a model in memory"
@@ -96,6 +101,8 @@ def convert_saved(
 ) -> Conversion:
     if output is None and options.external_data:
         raise UsageError("external data needs an output file, since it is stored next to that file")
+    if options.min_agreement is not None and not (options.calibration_sources or verify):
+        raise UsageError("--min-agreement needs inputs to measure on; add --calibration, or --verify --feed")
     warnings: list[str] = []
     with paused_collector(), on_warning(warnings.append):
         program = parser.read_program(model.path, params)
@@ -103,7 +110,7 @@ def convert_saved(
         path = None if output is None else files.output_path(output, files.onnx_name(program.path))
         if path and not reservation:  # refuse early; a batch has made its own plan
             destinations.check_model(path, sources)
-        built = build_model(program, options)
+        built = build_model(program, options, quantizer := make_quantizer(program, options))
         label = str(path or "in memory")
         hook = _make_hook(model, program, params, options, verify, label) if verify else None
         if path is None:
@@ -111,7 +118,7 @@ def convert_saved(
             if hook:
                 with tempfile.TemporaryDirectory() as scratch:
                     writer.write(built, Path(scratch, "model.onnx"), check=hook)
-            return Conversion.of(built, proto, warnings, hook)
+            return Conversion.of(built, proto, warnings, hook, quantizer)
         if hook:
             sources += hook.feed_files
         written = writer.write(
@@ -122,7 +129,15 @@ def convert_saved(
             check=hook,
             reservation=reservation,
         )
-        return Conversion.of(built, written, warnings, hook)
+        return Conversion.of(built, written, warnings, hook, quantizer)
+
+
+def make_quantizer(program: Program, options: Options) -> QuantizeHook | None:
+    if not options.int8:
+        return None
+    from paddle2onnx_py.api.quantize import QuantizeHook
+
+    return QuantizeHook(program, options)
 
 
 def _make_hook(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from paddle2onnx_py import edits, parser
-from paddle2onnx_py.api.convert import Conversion
+from paddle2onnx_py.api.convert import Conversion, make_quantizer
 from paddle2onnx_py.api.live import Saved
 from paddle2onnx_py.errors import UnsupportedError, UsageError, on_warning
 from paddle2onnx_py.ir.graph import Model
@@ -106,7 +106,7 @@ def _build(whole: Program, name: str, signature: Signature, options: Options) ->
         options = replace(options, rename=rename, input_shapes=shapes)
         remaining = replace(options, inputs=(), outputs=(), drop_nms=False, set_weights={})
         with on_warning(warnings.append):
-            model = build_model(program, remaining)
+            model = build_model(program, remaining, make_quantizer(program, remaining))
     except (UnsupportedError, UsageError) as error:
         error.args = (f"function {name}: {error}",)
         raise

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from paddle2onnx_py import edits, parser
 from paddle2onnx_py.api import live
-from paddle2onnx_py.errors import UsageError, VerificationError
-from paddle2onnx_py.onnx_io import destinations
+from paddle2onnx_py.errors import UsageError, VerificationError, without_warnings
+from paddle2onnx_py.onnx_io import destinations, writer
 from paddle2onnx_py.options import AnyPath, Options, as_path
+from paddle2onnx_py.pipeline import build_model
 from paddle2onnx_py.support import files
 from paddle2onnx_py.verification.report import NotPassedError, Report
 from paddle2onnx_py.verification.report.page import render_page
@@ -79,10 +81,22 @@ def _verify_saved(
             raise UsageError(f"the report and the ONNX model cannot both be {label}")
     report = Report(str(program.path), label or str(path), settings.seed)
     try:
-        Verifier(program, path, options, settings, report, model.run_eagerly).run()
+        if options.int8:
+            with tempfile.TemporaryDirectory() as scratch:
+                twin = _write_float_file(program.path, params, options, Path(scratch))
+                Verifier(program, twin, options, settings, report, model.run_eagerly, path).run()
+        else:
+            Verifier(program, path, options, settings, report, model.run_eagerly).run()
     except VerificationError as error:  # a runtime is missing or broken
         report.summary, error.report = str(error), report
         raise
     if target:
         destinations.write_report(target, render_page(report))
     return report
+
+
+def _write_float_file(program: Path, params: AnyPath | None, options: Options, folder: Path) -> Path:
+    with without_warnings():
+        return writer.write(
+            build_model(parser.read_program(program, params), options), folder / "float.onnx"
+        ).path

@@ -1,11 +1,15 @@
 """Convert one model."""
 
 import argparse
+import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import paddle2onnx_py
 from paddle2onnx_py.cli import arguments, verify
 from paddle2onnx_py.errors import UsageError, VerificationError, printable
+from paddle2onnx_py.support import progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +27,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json and not args.verify:
         raise UsageError("--json has no effect without --verify")
     options = {**arguments.options(args), "verify": arguments.verify_settings(args)}
+    progress.tracker.set(_show_progress)
     try:
         done = paddle2onnx_py.convert(args.model, output, params=args.params, **options)
     except VerificationError as error:
@@ -36,8 +41,20 @@ def run(args: argparse.Namespace) -> int:
         verify.print_report(done.report, args.json)
     if args.json:
         return 0
+    if done.quantization:
+        print(printable(str(done.quantization)))
     print(printable(f"wrote {done}"))
     return 0
+
+
+def _show_progress(steps: Sequence[Any], description: str) -> Iterable[Any]:
+    if not sys.stderr.isatty():
+        print(f"{description} ({len(steps)} steps)", file=sys.stderr, flush=True)
+        return steps
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(steps, description, console=Console(stderr=True), transient=True)
 
 
 def _default_output(model: Path) -> str:

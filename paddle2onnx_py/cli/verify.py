@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
     arguments.add_flags(parser.add_argument_group("verification"), VerifySettings, VerifySettings.names())
     edits = parser.add_argument_group("changes to the model", "Repeat those that the file was made with.")
-    arguments.add_flags(edits, Options, ["target", *arguments.EDITS])
+    arguments.add_flags(edits, Options, ["target", "int8", "min_agreement", *arguments.EDITS])
 
 
 def run(args: argparse.Namespace) -> int:

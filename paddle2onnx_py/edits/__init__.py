@@ -28,6 +28,10 @@ __all__ = [
 
 def source_files(program: Program, options: Options) -> list[Path]:
     """The files that a conversion reads, and so must not overwrite."""
-    arrays = [source for source in options.set_weights.values() if isinstance(source, str | PathLike)]
+    arrays = [
+        source
+        for source in [*options.set_weights.values(), *options.calibration_sources]
+        if isinstance(source, str | PathLike)
+    ]
     saved = [program.path, *program.weight_paths, *find_side_files(program.path.parent)]
     return [*saved, *map(Path, [*options.plugins, *arrays])]

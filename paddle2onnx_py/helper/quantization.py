@@ -10,6 +10,8 @@ from paddle2onnx_py.ir.dtypes import FLOAT32, INT8, Array
 from paddle2onnx_py.ir.graph import Value
 from paddle2onnx_py.ir.weights import ComputedWeight
 
+SAFE_WEIGHT = 64  # x86 without VNNI adds two products in 16 bits, which hold 2 * 255 * 64
+
 
 def lazy_int8(g: Helper, like: Value, compute: Callable[[], Array]) -> Value:
     return g.constant(ComputedWeight(INT8, tuple(map(int, like.dims)), compute))
@@ -34,3 +36,10 @@ def dequantize(g: Helper, quantized: Value, scales: Array, axis: int | None) -> 
         is_zero = ~quantized.array().any(tuple(other for other in range(quantized.rank) if other != axis))
         scales = np.where(is_zero & (scales == 0), scales.max() or 1, scales)
     return g.DequantizeLinear(quantized, g.constant(scales, FLOAT32), np.zeros(scales.shape, INT8), axis=axis)
+
+
+def rescale(g: Helper, integers: Value, scales: Array, axis: int) -> Value:
+    """Like `dequantize`, in plain ops. Runtimes fold these when they load a model."""
+    shape = [-1 if other == axis % integers.rank else 1 for other in range(integers.rank)]
+    (floats,) = g.append("Cast", [integers], [Value(FLOAT32, integers.shape)], to=FLOAT32)
+    return floats * g.constant(scales.reshape(shape), FLOAT32)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from paddle2onnx_py.errors import UnsupportedError
@@ -139,6 +139,20 @@ class Graph:
             yield node
             for graph in node.graphs:
                 yield from graph.walk()
+
+    def copy(self, copies: dict[Value, Value]) -> Graph:
+        """A graph that can be rewritten apart from this one. `copies` gets each value but the constants."""
+        copies.update((x, replace(x)) for x in self.inputs)
+        graph = Graph([copies[x] for x in self.inputs])
+        for node in self.nodes:
+            attrs = {name: x.copy(copies) if isinstance(x, Graph) else x for name, x in node.attrs.items()}
+            nested = tuple(x for x in attrs.values() if isinstance(x, Graph))
+            inputs = [x and copies.get(x, x) for x in node.inputs]
+            graph.nodes.append(twin := replace(node, inputs=inputs, attrs=attrs, graphs=nested))
+            twin.outputs = [replace(x, node=twin) for x in node.outputs]
+            copies.update(zip(node.outputs, twin.outputs, strict=True))
+        graph.outputs = [copies.get(x, x) for x in self.outputs]
+        return graph
 
 
 @dataclass(slots=True, eq=False)

@@ -39,12 +39,12 @@ class StoredWeight(Weight):
         self.offset = offset
 
     def load(self) -> Array:
-        return np.frombuffer(b"".join(self._read(self.nbytes or 1)), self.dtype).reshape(self.shape)
+        return np.frombuffer(b"".join(self.read(self.nbytes or 1)), self.dtype).reshape(self.shape)
 
     def chunks(self) -> Iterator[bytes]:
-        return self._read(CHUNK_BYTES)
+        return self.read(CHUNK_BYTES)
 
-    def _read(self, step: int) -> Iterator[bytes]:
+    def read(self, step: int) -> Iterator[bytes]:
         try:
             with self.path.open("rb") as file:
                 file.seek(self.offset)
@@ -66,6 +66,17 @@ class ComputedWeight(Weight):
 
     def load(self) -> Array:
         return np.asarray(self._compute(), self.dtype).reshape(self.shape)
+
+
+def row_slabs(data: Array | Weight) -> Iterator[Array]:
+    """The tensor in parts along its first axis. A stored weight is never in memory as a whole."""
+    rows = max(1, CHUNK_BYTES * data.shape[0] // data.nbytes)
+    if isinstance(data, StoredWeight):
+        for chunk in data.read(rows * data.nbytes // data.shape[0]):
+            yield np.frombuffer(chunk, data.dtype).reshape(-1, *data.shape[1:])
+    else:
+        array = contents(data)
+        yield from (array[start : start + rows] for start in range(0, len(array), rows))
 
 
 def contents(data: Array | Weight) -> Array:

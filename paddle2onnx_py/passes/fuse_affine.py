@@ -64,7 +64,7 @@ def _scale_weight(g: Simplifier, weight: Value, factors: Array) -> Value | None:
     return rewrite_weight(g, weight, lambda array: array * factors)
 
 
-def _by_group(layer: Node, vector: Array) -> Array:
+def by_group(layer: Node, vector: Array) -> Array:
     """Lay a vector over a filter's first two axes, for the channels that the second one runs through."""
     groups, rows = layer.attrs.get("group", 1), folding.static_shape(operands(layer)[1])[0]
     return np.repeat(vector.reshape(groups, -1), rows // groups, axis=0)
@@ -93,7 +93,7 @@ def _fuse_into_biased_layer(g: Simplifier, layer: Node, node: Node) -> Value | N
         return None
     factors = affine.scale[None] if layer.op_type == "Gemm" else affine.scale
     scaled = _scale_weight(
-        g, weight, _by_group(layer, factors) if layer.op_type == "ConvTranspose" else factors
+        g, weight, by_group(layer, factors) if layer.op_type == "ConvTranspose" else factors
     )
     return scaled and with_parameters(g, layer, x, scaled, affine.shift)
 
@@ -186,5 +186,5 @@ def fuse_into_consumer(
     if not can_merge(affine, Affine(gain, bias_of(conv).shift)):
         return None
     is_uniform = (affine.scale == affine.scale[0]).all()
-    scaled = _scale_weight(g, weight, affine.scale[:1] if is_uniform else _by_group(conv, affine.scale))
+    scaled = _scale_weight(g, weight, affine.scale[:1] if is_uniform else by_group(conv, affine.scale))
     return scaled and with_parameters(g, conv, original, scaled, total)

@@ -12,6 +12,7 @@ from typing import Any
 
 from paddle2onnx_py.errors import UsageError
 from paddle2onnx_py.options import (
+    FEEDS,
     INTEGER,
     NUMBER,
     PATH,
@@ -24,7 +25,6 @@ from paddle2onnx_py.options import (
 )
 
 _DEFAULT_TIMEOUT = 300
-_FEEDS = list_of("files, folders or dictionaries of arrays", lambda x: is_path(x) or isinstance(x, Mapping))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class VerifySettings(OptionSet):
     noun = "setting"
 
     feeds: Sequence[AnyPath | Mapping[str, Any]] = option(
-        (), _FEEDS, "--feed PATH", "use an image, an .npy or .npz file, or a folder of them; repeatable"
+        (), FEEDS, "--feed PATH", "use an image, an .npy or .npz file, or a folder of them; repeatable"
     )
     seed: int = option(0, INTEGER, "--seed N", "the seed of the generated inputs")
     rtol: float | None = option(

@@ -11,6 +11,7 @@ from paddle2onnx_py.options import Options
 from paddle2onnx_py.registry.plugins import load_plugins
 from paddle2onnx_py.verification.errors import RunError, RunTimeoutError
 from paddle2onnx_py.verification.inputs.samples import can_run_as_declared, collect_samples
+from paddle2onnx_py.verification.int8_check import check_int8
 from paddle2onnx_py.verification.interface import InterfaceError, format_shape, match_interfaces
 from paddle2onnx_py.verification.judge import Judge
 from paddle2onnx_py.verification.layer_check import Layer, check_against_layer
@@ -42,7 +43,10 @@ class Verifier:
         settings: VerifySettings,
         report: Report,
         layer: Layer | None = None,
+        int8_path: Path | None = None,
     ) -> None:
+        """With `int8_path`, `path` is the float file of the same model."""
+        self._int8_path = int8_path
         self._path, self._options, self._settings, self._report = path, options, settings, report
         if settings.runtime_python and not has_own_runtime(options.target):
             raise UsageError(
@@ -101,6 +105,8 @@ class Verifier:
                 )
             else:
                 verdict = check_against_layer(self._layer, pair, samples, verdict)
+        if verdict.status == "passed" and self._int8_path:
+            return check_int8(self._int8_path, pair, samples, self._options, settings.time_limit, verdict)
         if verdict.status == "passed" and has_own_runtime(target := self._options.target):
             return check_in_target(target, pair, samples, settings, report, verdict)
         return verdict

@@ -77,7 +77,7 @@ def test_the_rounding_of_a_long_sum_is_not_blamed(tmp_path):
 
     model = saved(tmp_path, amplified_mean, floats(1, 2, 256, 256))
     report = verified(model, tmp_path, feeds=[{"x0": np.full((1, 2, 256, 256), 0.7)}])
-    assert not report.runs[0].agrees and report.passed
+    assert not report.runs[0].agrees and report.cause.kind == "rounding"
 
 
 def test_a_model_that_needs_positive_inputs_gets_them(tmp_path):

@@ -41,7 +41,8 @@ class Settings:
         options = Options.of(keywords)
         weights = {name: resolve_if_path(weight) for name, weight in options.set_weights.items()}
         plugins = [resolve(plugin) for plugin in options.plugins]
-        options = dataclasses.replace(options, plugins=plugins, set_weights=weights)
+        calibration = tuple(map(resolve_if_path, options.calibration_sources))
+        options = dataclasses.replace(options, plugins=plugins, set_weights=weights, calibration=calibration)
         return cls(options, params, _verify_settings(verify, resolve_if_path))
 
     def keywords(self) -> dict[str, Any]:
@@ -116,6 +117,8 @@ def _digest(inputs: object) -> str:
 
 
 def _identity(value: Any) -> object:
+    if isinstance(value, Path) and value.is_dir():  # of feeds
+        return [str(value), [[x.name, files.stamp(x)] for x in sorted(value.iterdir())]]
     if isinstance(value, Path):
         return [str(value), files.stamp(value)]
     if isinstance(value, Settings | Options | VerifySettings):

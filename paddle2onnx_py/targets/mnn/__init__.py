@@ -28,6 +28,7 @@ TARGET = Target(
     composites={**nms.COMPOSITES, recurrent: recurrent_without_lengths},
     after_mapping=[onnxruntime.approximations.refine_sigmoid_and_tanh, refine_tanh],
     fusions=[onnxruntime.kernels.early_rules],
+    int8_activations=None,
     before_lowering=[
         quantized.compute_with_float_weights,
         onnxruntime.random.separate_streams,

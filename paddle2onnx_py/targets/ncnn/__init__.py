@@ -23,6 +23,7 @@ TARGET = Target(
     opsets=range(14, 18),
     needs_static_shapes=True,
     composites={recurrent: recurrent_with_masks},
+    int8_activations=None,
     before_lowering=[
         quantized.compute_with_float_weights,
         decompose,

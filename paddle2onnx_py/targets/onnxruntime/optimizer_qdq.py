@@ -75,7 +75,7 @@ def hide_inexact_layers(graph: Graph, target: Target) -> dict[Node, Node]:
             and _is_per_tensor(of_input)
             and (_is_per_tensor(of_weight) or _has_scales_per_output(node, of_weight))
         )
-        if of_weight and has_exact_scales and not bias:
+        if of_weight and has_exact_scales and all(producer(x, "DequantizeLinear") for x in bias):
             if node.op_type != "ConvTranspose":  # which has no integer kernel
                 fusable[node] = of_weight
             return None

@@ -4,16 +4,14 @@ On x86 without VNNI, it multiplies unsigned inputs by signed weights with an ins
 pair of products in 16 bits, and saturates. Its kernels for two unsigned operands are exact everywhere.
 """
 
-import numpy as np
-
 from paddle2onnx_py.helper import Helper
+from paddle2onnx_py.helper.quantization import SAFE_WEIGHT
 from paddle2onnx_py.ir.dtypes import INT8, INT32, UINT8
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.ir.weights import ComputedWeight
-from paddle2onnx_py.rewriter import Rules, rewrite
+from paddle2onnx_py.rewriter import Rewriter, Rules, rewrite
 
 _OFFSET = 128
-_SAFE_WEIGHT = 64  # 2 * 255 * 64 fits in 16 bits
 
 
 def avoid_saturation(graph: Graph, fusable: dict[Node, Node]) -> None:
@@ -26,12 +24,14 @@ def avoid_saturation(graph: Graph, fusable: dict[Node, Node]) -> None:
 
     @rules.on("DequantizeLinear", "QuantizeLinear")
     def make_unsigned(
-        g: Helper, node: Node, x: Value, scale: Value, zero: Value | None = None
+        g: Rewriter, node: Node, x: Value, scale: Value, zero: Value | None = None
     ) -> Value | None:
         """All activations change, as ARM has no kernels for signed inputs and unsigned weights."""
         if zero is None or zero.dtype != INT8:
             return None
         if node.op_type == "QuantizeLinear":
+            if not any(user and user.op_type == "DequantizeLinear" for user in g.uses[node.outputs[0]]):
+                return None
             result = g.QuantizeLinear(x, scale, _shifted(g, zero), **node.attrs)
             signed = g.cast(g.cast(result, INT32) - _OFFSET, INT8)  # for uses other than a dequantizer
             unsigned[signed] = result
@@ -55,7 +55,8 @@ def _stays_in_floats(user: Node) -> bool:
 
 def has_small_weights(integers: Value) -> bool:
     """Whether no two products of an unsigned input with these can saturate."""
-    return bool(np.abs(integers.array(), dtype=INT32).max() <= _SAFE_WEIGHT)
+    array = integers.array()
+    return bool(array.min(initial=0) >= -SAFE_WEIGHT and array.max(initial=0) <= SAFE_WEIGHT)
 
 
 def _is_depthwise(layer: Node) -> bool:

@@ -20,6 +20,7 @@ TARGET = Target(
     needs_static_shapes=True,
     composites={recurrent: recurrent_without_lengths},
     fusions=[kernels.early_rules],
+    int8_activations=None,
     before_lowering=[
         quantized.compute_with_float_weights,
         recurrent_outputs.read_every_output,

@@ -20,6 +20,7 @@ TARGET = Target(
     composites={recurrent: recurrent_without_lengths, **nms.COMPOSITES},
     after_mapping=[onnxruntime.approximations.refine_sigmoid_and_tanh],
     fusions=[onnxruntime.kernels.early_rules],
+    int8_activations="symmetric",
     before_lowering=[
         operators.hoist_selections,
         loops.fix_loop_shapes,

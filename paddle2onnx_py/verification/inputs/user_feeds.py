@@ -22,7 +22,10 @@ MAX_FILES = 50  # of one folder
 
 
 def read_feeds(
-    sources: Sequence[AnyPath | Mapping[str, Any]], inputs: Sequence[Input], model_folder: Path
+    sources: Sequence[AnyPath | Mapping[str, Any]],
+    inputs: Sequence[Input],
+    model_folder: Path,
+    max_files: int = MAX_FILES,
 ) -> Iterator[tuple[str, Feed]]:
     """Each feed, with a label for the report."""
     steps = functools.cache(functools.partial(read_steps, model_folder))
@@ -42,11 +45,12 @@ def read_feeds(
             yield f"feed {number}", _check(source, inputs, "a feed")
         else:
             yield from (
-                (str(path), _check(load(path), inputs, str(path))) for path in _list_files(Path(source))
+                (str(path), _check(load(path), inputs, str(path)))
+                for path in _list_files(Path(source), max_files)
             )
 
 
-def _list_files(path: Path) -> list[Path]:
+def _list_files(path: Path, limit: int) -> list[Path]:
     if not path.is_dir():
         return [path]
     suffixes = (*images.SUFFIXES, ".npy", ".npz")
@@ -56,10 +60,10 @@ def _list_files(path: Path) -> list[Path]:
         )
     if not found:
         raise UsageError(f"{path} has no file that ends in one of {', '.join(suffixes)}")
-    if len(found) <= MAX_FILES:
+    if len(found) <= limit:
         return found
-    warn(f"{path} has {len(found):,} inputs; {MAX_FILES} of them are used, at even steps")
-    return [found[step * len(found) // MAX_FILES] for step in range(MAX_FILES)]
+    warn(f"{path} has {len(found):,} inputs; {limit} of them are used, at even steps")
+    return [found[step * len(found) // limit] for step in range(limit)]
 
 
 def _load_npy(path: Path, inputs: Sequence[Input]) -> dict[str, Array]:
