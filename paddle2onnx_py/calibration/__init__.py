@@ -39,9 +39,7 @@ def calibrate(graph: Graph, target: Target, program: Program, options: Options) 
         costs, reference, missed = CostModel(graph, network, observed), load(Plan()), []
         start = int8.plan_without_data(graph)
         integer = start.integer.union(network.convolutions)
-        fastest = costs.prune(
-            Plan(integer, start.stored - integer, observed.statistics, observed.input_means)
-        )
+        fastest = costs.prune(Plan(integer, start.stored - integer, observed.statistics, observed.moments))
         for plan in propose_plans(fastest, costs, HarmMeter(graph, load, tuning)):
             trial, steps = load(plan), track(held_out, "Checking on the held-out inputs")
             agreement = compare_decisions(names, ((trial(feed), reference(feed)) for feed in steps))

@@ -12,13 +12,8 @@ from paddle2onnx_py.passes.fuse_affine import by_group
 from paddle2onnx_py.precision.int8.equalization import find_factors
 from paddle2onnx_py.precision.int8.plan import Plan
 from paddle2onnx_py.precision.int8.regions import Network, activations
-from paddle2onnx_py.precision.int8.weights import (
-    INT8_MAX,
-    expected_shift,
-    find_scales,
-    round_filters,
-    weight_limit,
-)
+from paddle2onnx_py.precision.int8.rounding import round_with_data
+from paddle2onnx_py.precision.int8.weights import INT8_MAX, find_scales, weight_limit
 from paddle2onnx_py.rewriter import Rules, rewrite
 from paddle2onnx_py.rewriter.matching import operands, optional_input
 from paddle2onnx_py.target import Target
@@ -44,7 +39,7 @@ class _Quantizer:
 
     def __init__(self, graph: Graph, plan: Plan, target: Target) -> None:
         self._graph, self._statistics, self._target = graph, plan.statistics, target
-        self._means = plan.input_means
+        self._moments = plan.moments
         self._is_unsigned = target.int8_activations == "unsigned"
         network = Network(graph)
         regions = network.find_regions(plan.integer.intersection(network.convolutions))
@@ -101,9 +96,9 @@ class _Quantizer:
         limit = INT8_MAX if is_depthwise else weight_limit(self._target)
         scales = find_scales(filters, 0, limit)
         scales = np.maximum(scales, np.abs(bias) / x.scale / _MAX_BIAS).astype(FLOAT32)
-        exact = filters / scales[:, None, None, None]
-        integers = round_filters(exact).clip(-limit, limit)
-        bias = bias - expected_shift(conv, integers - exact, self._means[conv.outputs[0]] / before) * scales
+        moments = self._moments[conv.outputs[0]].divide(before)
+        integers, shift = round_with_data(filters / scales[:, None, None, None], limit, moments)
+        bias = bias - shift * scales
         stored = g.constant(integers.astype(INT8))
         stored.name = stored.name or weight.name
         if self._is_unsigned:

@@ -18,6 +18,19 @@ class Statistics(NamedTuple):
     size: float  # the mean number of elements
 
 
+class Moments(NamedTuple):
+    """Of the channels of a layer's input."""
+
+    mean: Array
+    covariance: Array | None  # its diagonal blocks, for a dense layer or a 1x1 convolution
+
+    def divide(self, factors: Array) -> Moments:
+        if self.covariance is None:
+            return Moments(self.mean / factors, None)
+        blocks = factors.reshape(len(self.covariance), -1, 1)
+        return Moments(self.mean / factors, self.covariance / blocks / blocks.swapaxes(1, 2))
+
+
 @dataclass(frozen=True)
 class Plan:
     """A layer is known by its result. One that is in neither set stays as it is."""
@@ -25,10 +38,10 @@ class Plan:
     integer: frozenset[Value] = frozenset()  # computed in integers
     stored: frozenset[Value] = frozenset()  # computed in floats, from weights that are stored in 8 bits
     statistics: Mapping[Value, Statistics] = field(default_factory=dict)
-    input_means: Mapping[Value, Array] = field(default_factory=dict)  # of each layer, by channel
+    moments: Mapping[Value, Moments] = field(default_factory=dict)  # by layer
 
     def for_copy(self, copies: Mapping[Value, Value]) -> Plan:
         """The same plan for a copy of the graph."""
         integer, stored = (frozenset(copies[x] for x in part) for part in (self.integer, self.stored))
         statistics = {copies[x]: found for x, found in self.statistics.items()}
-        return Plan(integer, stored, statistics, {copies[x]: found for x, found in self.input_means.items()})
+        return Plan(integer, stored, statistics, {copies[x]: found for x, found in self.moments.items()})

@@ -9,6 +9,7 @@ from paddle2onnx_py.helper.quantization import SAFE_WEIGHT
 from paddle2onnx_py.ir.dtypes import FLOAT32, INT8, Array
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.ir.weights import Weight, row_slabs
+from paddle2onnx_py.precision.int8.rounding import round_without_data
 from paddle2onnx_py.rewriter.matching import optional_input
 from paddle2onnx_py.target import Target
 
@@ -92,31 +93,6 @@ class QuantizedWeight(Weight):
     def _slabs(self) -> Iterator[Array]:
         scales, start = np.broadcast_to(self._scales, self.shape), 0
         for slab in row_slabs(self._source):
-            rounded = round_filters(slab / scales[start : start + len(slab)])
-            yield rounded.clip(-self._limit, self._limit).astype(INT8)
+            rounded = round_without_data(slab / scales[start : start + len(slab)], self._limit)
+            yield rounded.astype(INT8)
             start += len(slab)
-
-
-def round_filters(exact: Array) -> Array:
-    """Round so that the errors of each kernel, or of each 1x1 filter, add up to at most one half.
-
-    The inputs that they multiply are alike, so it is this sum that reaches the result. The weights that are
-    nearest to a tie are rounded the other way. The method is from SQuant (Guo and others, 2022).
-    """
-    rounded = np.rint(exact)
-    if exact.ndim < 4:
-        return np.asarray(rounded)
-    errors = (rounded - exact).reshape(-1, exact[0, 0].size if exact[0, 0].size > 1 else exact[0].size)
-    excess = np.rint(errors.sum(1, keepdims=True))
-    order, changes = np.argsort(-np.sign(excess) * errors, kind="stable"), np.empty_like(errors)
-    np.put_along_axis(changes, order, np.sign(excess) * (np.arange(order.shape[1]) < np.abs(excess)), 1)
-    return np.asarray(rounded - changes.reshape(exact.shape))
-
-
-def expected_shift(layer: Node, errors: Array, input_means: Array) -> Array:
-    """How errors in the weights of a Conv, a Gemm or a MatMul move the mean of each output channel."""
-    if layer.op_type != "Conv":
-        return np.asarray(np.einsum("io,i->o", errors, input_means))
-    groups = layer.attrs.get("group", 1)
-    sums = errors.sum(axis=(2, 3)).reshape(groups, -1, errors.shape[1])
-    return np.asarray(np.einsum("goi,gi->go", sums, input_means.reshape(groups, -1))).reshape(-1)
