@@ -57,7 +57,7 @@ def _judge(
     runners = {}
     for name, path in files.items():
         try:
-            start, session = time.perf_counter(), _load(path)
+            start, session = time.perf_counter(), load_session(path)
             load_seconds = time.perf_counter() - start
             used = {value.name for value in session.get_inputs()}
             run = partial(session.run, None, {key: x for key, x in answers.feed.items() if key in used})
@@ -68,15 +68,15 @@ def _judge(
             found[name] = {"fault": fault}
         else:
             found[name], runners[name] = {"nodes": _count_nodes(path), "load_seconds": load_seconds}, run
-    loaders = {name: partial(_load, files[name]) for name in runners}
+    loaders = {name: partial(load_session, files[name]) for name in runners}
     for key, jobs, rounds in (("run_seconds", runners, runs), ("load_seconds", loaders, loads - 1)):
-        for name, seconds in _best_in_turns(jobs, rounds).items():
+        for name, seconds in best_in_turns(jobs, rounds).items():
             found[name][key] = min(seconds, found[name].get(key, math.inf))
     setitimer(ITIMER_REAL, 0)
     return found
 
 
-def _load(path: Path) -> Any:
+def load_session(path: Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
@@ -87,6 +87,6 @@ def _count_nodes(path: Path) -> int:
     return sum(node.op_type != "Constant" for node in walk(load_onnx(path).graph.node))
 
 
-def _best_in_turns(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def best_in_turns(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
     times = [{name: timeit.timeit(job, number=1) for name, job in jobs.items()} for _ in range(rounds)]
     return {name: min(turn[name] for turn in times) for name in jobs if times}

@@ -86,7 +86,7 @@ def distribute_fpn_proposals(
     images = row_images(g, counts, rois)
     ratios = g.Sqrt(area(g, coordinates(g, rois), pixel_offset)) / refer_scale + 1e-6
     bounds = [2.0 ** (level - refer_level) for level in range(min_level + 1, max_level + 1)]
-    levels = count_true(g, g.GreaterOrEqual(g.Unsqueeze(ratios, [1]), [*bounds, math.nan]))
+    levels = g.Min(count_true(g, g.LessOrEqual([*bounds, math.inf], g.Unsqueeze(ratios, [1]))), len(bounds))
 
     members = [where_true(g, g.Equal(levels, level)) for level in range(len(bounds) + 1)]
     level_counts = [count_by_image(g, g.Gather(images, rows), g.dim(counts, 0)) for rows in members]

@@ -8,7 +8,7 @@ import numpy as np
 from paddle2onnx_py import Helper, Value, Vector, mapper
 from paddle2onnx_py.helper.idioms import LAST
 from paddle2onnx_py.helper.shape_inference import END
-from paddle2onnx_py.helper.sizes import Entry, align_to_axis, entries, known, size
+from paddle2onnx_py.helper.sizes import Entry, align_to_axis, entries, known, size, sizes
 
 
 class AxisSlice(NamedTuple):
@@ -109,9 +109,13 @@ def set_value_with_tensor(
     decrease_axes: Sequence[int] = (),
     none_axes: Sequence[int] = (),
     old_bounds: bool = False,
+    max_index: int | None = None,
 ) -> Value:
+    """`canonicalize` sets `max_index` if the slice is one position, which a loop counts up to that index."""
     value = _align_value(g, g.cast(value, x.dtype), x.rank, decrease_axes, none_axes)
     slices = _axis_slices(g, x, axes, starts, ends, steps)
+    if max_index is not None and isinstance(length := x.dims[slices[0].axis], int) and max_index < length:
+        return _write_position(g, x, slices[0].axis, starts, value)
     return _write(
         g, x, [_from_paddle2_bounds(g, x, part) for part in slices] if old_bounds else slices, value
     )
@@ -185,6 +189,11 @@ def _write(g: Helper, x: Value, slices: Sequence[AxisSlice], value: Value) -> Va
         index = g.Expand(align_to_axis(g, positions, part.axis, x.rank), g.dims(old))
         return g.ScatterElements(x, index, new, axis=part.axis)
     return g.refine_shape(_splice(g, x, part, new), x.dims)
+
+
+def _write_position(g: Helper, x: Value, axis: int, index: Value, value: Value) -> Value:
+    shape = g.vector([*sizes(g, x, 0, axis), 1, *sizes(g, x, axis + 1)])
+    return g.ScatterElements(x, g.Expand(index, shape), g.Expand(value, shape), axis=axis)
 
 
 def _splice(g: Helper, x: Value, part: AxisSlice, middle: Value) -> Value:

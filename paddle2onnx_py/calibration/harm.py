@@ -10,6 +10,7 @@ from paddle2onnx_py.calibration.trials import Feed, Probe, Trial
 from paddle2onnx_py.ir.dtypes import FLOAT32, Array
 from paddle2onnx_py.ir.graph import Graph, Value
 from paddle2onnx_py.precision.int8.plan import Plan
+from paddle2onnx_py.precision.int8.regions import Network
 from paddle2onnx_py.precision.int8.weights import channel_axes
 
 _FEEDS = 8
@@ -36,11 +37,11 @@ class HarmMeter:
 
 def _find_last_layers(graph: Graph) -> list[Value]:
     """Their results change smoothly, unlike those of an argmax or an NMS after them."""
-    results, feed_a_layer = [], set[Value | None]()
+    results, feed_a_layer, fused = [], set[Value | None](), Network(graph).results
     for node in reversed(graph.nodes):
         nodes = list(Graph(nodes=[node]).walk())
         if not (is_upstream := not feed_a_layer.isdisjoint(node.outputs)) and any(map(channel_axes, nodes)):
-            tensors = [x for x in node.outputs if not x.is_sequence]
+            tensors = [fused.get(node, x) for x in node.outputs if not x.is_sequence]
             results += [x for x in tensors if x.dtype == FLOAT32] or tensors
             is_upstream = True
         if is_upstream:

@@ -29,12 +29,13 @@ def load_trial(graph: Graph, target: Target, folder: Path, plan: Plan, probe: Pr
     gc.collect(0)  # graphs are cyclic, and a conversion pauses the collector
     copies: dict[Value, Value] = {}
     variant = graph.copy(copies)
-    if probe:
-        with Helper(target) as g:
-            variant.outputs = probe(g, copies)
-        variant.nodes += g.nodes
+    with Helper(target) as g:
+        outputs = probe(g, copies) if probe else variant.outputs
+    variant.nodes += g.nodes
+    variant.outputs = outputs + variant.outputs  # the model's own outputs affect where integer regions end
     with without_warnings():
         int8.quantize(variant, plan.for_copy(copies), target)
+        del variant.outputs[len(outputs) :]
         remove_dead_code(variant)
         lower(variant, target)
     for number, x in enumerate(variant.inputs):

@@ -46,6 +46,7 @@ class _Loop:
         }
 
     def rewrite(self) -> None:
+        self._mark_single_writes()
         self._set_trip_count()
         for carried in self._op.carried():
             if (append := self._rewrite_as_append(carried)) is not None:
@@ -55,6 +56,32 @@ class _Loop:
         """The value in the first iteration, if `var` grows by one in each."""
         base, amount = self._offsets[var]
         return self._induction_starts[base].plus(amount) if base in self._induction_starts else None
+
+    def _mark_single_writes(self) -> None:
+        """Set `max_index` on `x[..., i] = value`, if the loop keeps i between 0 and a constant."""
+        for op in self._body.ops:
+            if op.type == "set_value_with_tensor" and len(op.attrs["axes"]) == 1:
+                start, *others = (self._offsets[var] for var in variables(op.inputs[2:]))
+                bounds = self._find_bounds(start)
+                if others == [start.plus(1), (None, 1)] and bounds and bounds[0] >= 0:
+                    op.attrs["max_index"] = bounds[1]
+
+    def _find_bounds(self, index: Offset) -> tuple[int, int] | None:
+        """The first value of an induction variable, and the largest that the loop's condition allows."""
+        first = self._induction_starts.get(index.base) if index.base else None
+        if first is None or first.base is not None:
+            return None
+        conditions = [self._body.results[0]]
+        while conditions:
+            test = self._producers.get(conditions.pop())
+            if test and test.type == "logical_and":
+                conditions += variables(test.inputs)
+            elif test and test.type == "less_than":
+                counter, limit = (self._offsets[var] for var in variables(test.inputs))
+                if counter.base is index.base and limit.base is None:
+                    last = max(first.amount, limit.amount - counter.amount)
+                    return first.amount + index.amount, last + index.amount
+        return None
 
     def _set_trip_count(self) -> None:
         """`while i < n` runs n - i times, if i is an induction variable and n is loop-invariant."""

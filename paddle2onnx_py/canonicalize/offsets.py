@@ -41,6 +41,8 @@ class OffsetAnalysis:
             return _from_constant(op.attrs.get("value"))
         if op.type == "full_int_array" and len(values := op.attrs.get("value", ())) == 1:
             return _from_constant(values[0])
+        if op.type == "assign_value" and _is_index(result) and np.size(op.attrs["values"]) == 1:
+            return _from_constant(np.asarray(op.attrs["values"]).item())
         if op.type == "create_array":
             return Offset(None, 0)
         if op.type == "array_append":

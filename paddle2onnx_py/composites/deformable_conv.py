@@ -36,9 +36,21 @@ def deformable_conv(
     if may_be_nonfinite(g, offset):
         grid = move_outliers_outside(g, grid)
 
+    filters = static_size(weight, 0)
+    if filters < channels and groups == deformable_groups == 1 and set(strides) == {1} and weight.is_constant:
+        # Both steps are linear, so each tap's filters can go first. Then fewer channels are sampled.
+        by_tap = g.Reshape(g.Transpose(weight, perm=[2, 3, 0, 1]), [taps * filters, channels, 1, 1])
+        images = g.Conv(x, by_tap, kernel_shape=[1, 1])
+        images = reshape_to(g, images, g.vector([planes * taps, filters, g.dims(x, 2)]))
+        samples = _sample(g, images, reshape_to(g, grid, g.vector([planes * taps, 1, points, 2])), mask)
+        return g.ReduceSum(reshape_to(g, samples, g.vector([planes, taps, filters, size])), [1], keepdims=0)
     images = reshape_to(g, x, g.vector([planes, channels // deformable_groups, g.dims(x, 2)]))
-    samples = g.GridSample(images, grid, mode="linear", padding_mode="zeros", align_corners=0)
-    if mask is not None:
-        samples = samples * reshape_to(g, mask, g.vector([planes, 1, taps, points]))
-    columns = reshape_to(g, samples, g.vector([g.dim(x, 0), channels * taps, size]))
+    columns = reshape_to(g, _sample(g, images, grid, mask), g.vector([g.dim(x, 0), channels * taps, size]))
     return g.Conv(columns, g.Reshape(weight, [0, -1, 1, 1]), group=groups, kernel_shape=[1, 1])
+
+
+def _sample(g: Helper, images: Value, grid: Value, mask: Value | None) -> Value:
+    samples = g.GridSample(images, grid, mode="linear", padding_mode="zeros", align_corners=0)
+    return (
+        samples * reshape_to(g, mask, g.vector([g.dim(grid, 0), 1, g.dims(grid, 1, 3)])) if mask else samples
+    )

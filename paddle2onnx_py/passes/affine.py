@@ -12,7 +12,7 @@ from paddle2onnx_py.rewriter.matching import operands
 
 AFFINE_OPS = ("Add", "BatchNormalization", "Div", "Mul", "Sub")
 # Trained models come to shifts of 25 and 130, and to scales from 1 / 3,500 to 640.
-_MAX_INNER_SHIFT = 32
+MAX_INNER_SHIFT = 32
 _MAX_OUTER_SHIFT = 256
 _MAX_SCALE = 1e6
 
@@ -51,7 +51,7 @@ def can_merge(inner: Affine, outer: Affine) -> bool:
     with np.errstate(all="ignore"):
         scales = inner.scale, outer.scale, inner.scale * outer.scale
         inner_shift = _max_abs(inner.shift * np.maximum(1, np.abs(outer.scale)))
-    if not (all(map(is_moderate_scale, scales)) and inner_shift <= _MAX_INNER_SHIFT):
+    if not (all(map(is_moderate_scale, scales)) and inner_shift <= MAX_INNER_SHIFT):
         return False
     return _max_abs(outer.shift) <= _MAX_OUTER_SHIFT or not (inner.shifts or outer.scales)
 

@@ -7,7 +7,14 @@ import numpy as np
 from paddle2onnx_py.helper import folding
 from paddle2onnx_py.ir.dtypes import FLOAT32, FLOAT64, Array
 from paddle2onnx_py.ir.graph import Node, Value
-from paddle2onnx_py.passes.affine import AFFINE_OPS, Affine, can_merge, computed_operand, match_affine
+from paddle2onnx_py.passes.affine import (
+    AFFINE_OPS,
+    MAX_INNER_SHIFT,
+    Affine,
+    can_merge,
+    computed_operand,
+    match_affine,
+)
 from paddle2onnx_py.passes.derived_weights import can_derive, derive
 from paddle2onnx_py.rewriter import Rules, Simplifier
 from paddle2onnx_py.rewriter.matching import operands, optional_input, producer
@@ -164,6 +171,26 @@ _FUSIONS: dict[str, Callable[[Simplifier, Node, Node], Value | None]] = {
     "MatMul": _fuse_into_matmul,
     "Reshape": _fuse_through_reshape,
 }
+
+
+@rules.on("Gemm")
+def merge_dense_layers(g: Simplifier, second: Node, x: Value, *parameters: Value) -> Value | None:
+    """Two with no activation between them are one, if that has fewer weights."""
+    first = g.single_use_producer(x, "Gemm")
+    if not first or any(layer.attrs or not has_plain_weights(layer) for layer in (first, second)):
+        return None
+    source, inner, outer = *operands(first)[:2], parameters[0]
+    (depth, middle), width = folding.static_shape(inner), folding.static_shape(outer)[1]
+    if x.dtype != FLOAT32 or depth * width >= middle * (depth + width):
+        return None
+    if (
+        not (can_rewrite(g, inner) and can_rewrite(g, outer))
+        or np.abs(bias_of(first).shift).max() > MAX_INNER_SHIFT
+    ):
+        return None
+    matrix = outer.array().astype(FLOAT64)
+    bias = (bias_of(first).shift * np.ones(middle)) @ matrix + bias_of(second).shift
+    return with_parameters(g, second, source, g.constant(inner.array() @ matrix, FLOAT32), bias)
 
 
 @rules.on("Conv")

@@ -10,13 +10,13 @@ def hoist_invariants(graph: Graph) -> None:
     for node in graph.nodes:
         for nested in node.graphs:
             hoist_invariants(nested)
-        if node.op_type == "Loop" and not node.domain and _runs_at_least_once(node):
+        if node.op_type == "Loop" and not node.domain and runs_at_least_once(node):
             nodes += _take_invariants(node.attrs["body"])
         nodes.append(node)
     graph.nodes = nodes
 
 
-def _runs_at_least_once(loop: Node) -> bool:
+def runs_at_least_once(loop: Node) -> bool:
     """The body of a loop that may not run can hold a node that would fail."""
     bounds = (optional_input(loop, 0), optional_input(loop, 1))
     return all(bound is None or (scalar_value(bound) or 0) > 0 for bound in bounds)

@@ -24,5 +24,5 @@ def missing_module(module: str, python: str = sys.executable) -> VerificationErr
     """Suggest only the one package: the whole extra would replace a user's GPU builds with CPU builds."""
     package = _PACKAGES.get(module, module)
     return VerificationError(
-        f"verification and calibration need {module}; install it with: {python} -m pip install {package}"
+        f"running a model needs {module}; install it with: {python} -m pip install {package}"
     )

@@ -20,6 +20,7 @@ from paddle2onnx_py.verification.verdict import Verdict, blame
 # After this much work, a run is compared op by op only if its outputs differ.
 _MAX_SURVEYED_RUNS, _MAX_SURVEYED_ELEMENTS = 4, 1 << 26
 _MAX_LISTED = 4
+_SLOWDOWN = 3  # of Paddle, when it returns every tensor
 
 
 class Judge:
@@ -83,7 +84,10 @@ class Judge:
     def _compare_ops(self, sample: Sample, purpose: Purpose) -> Findings | None:
         if not self._pair.has_op_names:
             return None
-        lockstep = Lockstep(self._pair, sample.feed, sample.source == GENERATED, self._graphs)
+        pair = self._pair
+        if sample.time_limit:
+            pair = replace(pair, reference=replace(pair.reference, timeout=sample.time_limit * _SLOWDOWN))
+        lockstep = Lockstep(pair, sample.feed, sample.source == GENERATED, self._graphs)
         try:
             findings = compare_op_by_op(lockstep, self._coverage, purpose)
         except RunError as error:
@@ -123,6 +127,10 @@ class Judge:
         )
         if not findings and (changed := pair.tolerances.find_changed_op(pair.index.ops.values())):
             return Verdict("inconclusive", f"{symptom}; however, {self._describe_change(changed.saved_type)}")
+        unchecked = next(filter(op_traits.has_preconditions, pair.index.ops.values()), None)
+        if not findings and unchecked and sample.source == GENERATED:
+            advice = f"{unchecked.name} may not be defined for generated inputs; give real ones with --feed"
+            return Verdict("inconclusive", f"{symptom}; however, {advice}")
         verdict = Difference(pair, sample, wrong, self._expected(sample), findings).judge(symptom)
         if verdict.status != "passed":
             return verdict

@@ -18,6 +18,7 @@ OFFSETS = {
     "scaled_by_one": (lambda b, i: b.scale(i, 1.0, bias=2.0), ("i", 2)),
     "incremented": (lambda b, i: b.increment(b.cast(i, to=var("int32")), value=2.0), ("i", 2)),
     "stacked_alone": (lambda b, i: b.stack(i), ("i", 0)),
+    "assigned": (lambda b, i: b.assign_value(values=[4]), (None, 4)),
     "array_of_one": (lambda b, i: b.full_int_array(value=[4]), (None, 4)),
     "length": (lambda b, i: b.length(b.array_append(b.new_list(), i)), (None, 1)),
 }
@@ -30,7 +31,9 @@ UNKNOWN = {
     "no_number": lambda b, i: b.full(value="1"),
     "stacked_with_another": lambda b, i: b.stack(i, i),
     "array_of_two": lambda b, i: b.full_int_array(value=[4, 5]),
-    "other_op_with_values": lambda b, i: b.assign_value(value=[4]),
+    "other_op_with_values": lambda b, i: b.uniform(value=[4], values=[4]),
+    "two_assigned": lambda b, i: b.assign_value(values=[4, 5]),
+    "float_assigned": lambda b, i: b.assign_value(values=[4], to=var(FLOAT32)),
     "to_float": lambda b, i: b.cast(i, to=var(FLOAT32)),
     "from_float": lambda b, i: b.cast(var(FLOAT32), to=var()),
     "to_int8": lambda b, i: b.cast(i, to=var("int8")),
@@ -95,6 +98,50 @@ UNCOUNTED = [
 def test_only_a_plain_count_gives_a_trip_count(change):
     simplify_induction_variables(main := program(counting(**change)))
     assert ops(main, "while")[0].attrs.get("counted", False) == (not change)
+
+
+def writing(first=0, shift=0, width=1, step=1, axes=(1,), test="less_than", join="logical_and", **other):
+    """`while i < 9 and ...: x[:, i + shift] = y; i += 1`."""
+
+    def function(b, start):
+        def body(i, j, x):
+            index = b.add(start if other.get("is_invariant") else i, shift)
+            write = getattr(b, other.get("op_type", "set_value_with_tensor"))
+            x = write(x, x, index, b.add(index, width), step, axes=axes)
+            i, j = b.increment(i), b.add(j, 2)
+            counter, limit = j if other.get("tests_another") else i, other.get("limit", 9)
+            below = getattr(b, test)(counter, start if limit is None else limit, to=var(BOOL))
+            return getattr(b, join)(below, var(BOOL)), i, j, x
+
+        return b.loop(var(BOOL), body, start if first is None else b.full(value=first), start, var(FLOAT32))
+
+    return function
+
+
+@pytest.mark.parametrize(
+    ("change", "max_index"),
+    [
+        ({}, 8),
+        ({"shift": 2}, 10),
+        ({"first": 20}, 20),
+        ({"shift": -1}, None),
+        ({"first": None}, None),
+        ({"width": 2}, None),
+        ({"step": -1}, None),
+        ({"axes": (1, 2)}, None),
+        ({"test": "less_equal"}, None),
+        ({"join": "logical_or"}, None),
+        ({"limit": None}, None),
+        ({"is_invariant": True}, None),
+        ({"tests_another": True}, None),
+        ({"op_type": "slice"}, None),
+    ],
+    ids=str,
+)
+def test_a_write_at_a_bounded_counter_knows_its_largest_index(change, max_index):
+    simplify_induction_variables(main := program(writing(**change)))
+    (write,) = ops(main, change.get("op_type", "set_value_with_tensor"))
+    assert write.attrs.get("max_index") == max_index
 
 
 def item(b, items, index, op_type="array_read"):

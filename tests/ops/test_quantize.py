@@ -93,9 +93,14 @@ def has_8_bit_weights(model):
     types = onnx.TensorProto.INT8, onnx.TensorProto.UINT8
     stored = {tensor.name for tensor in model.graph.initializer if tensor.data_type in types}
     (layer,) = (node for node in model.graph.node if node.op_type in ("Conv", "MatMul"))
-    x, filters = (made_by[name] for name in layer.input)
-    is_pair = (x.op_type, made_by[x.input[0]].op_type) == ("DequantizeLinear", "QuantizeLinear")
-    return is_pair and filters.op_type == "DequantizeLinear" and filters.input[0] in stored
+
+    def skip_scaling(name):
+        while name in made_by and made_by[name].op_type in ("Cast", "DequantizeLinear", "Mul"):
+            name = made_by[name].input[0]
+        return name
+
+    x, filters = map(skip_scaling, layer.input)
+    return made_by[x].op_type == "QuantizeLinear" and filters in stored
 
 
 def legacy(name, model, *inputs, **options):

@@ -171,7 +171,25 @@ def shared(g, layer, *shape):
     return [layer(weight, 1), layer(weight, -1)]
 
 
+def gemm(g, x, shape=(4, 4), bias=1.0, dtype="float32", **attrs):
+    return g.Gemm(x, weights(*shape).astype(dtype), np.full(shape[1], bias, dtype), **attrs)
+
+
+def gemm_on_shared_weight(g, x, is_first):
+    shared = g.constant(weights(4, 2000) if is_first else weights(2000, 4))
+    y = g.Gemm(x, shared) if is_first else g.Gemm(x, weights(4, 2000))
+    return [g.Gemm(y, weights(2000, 4) if is_first else shared), custom(g, "Opaque", shared)]
+
+
 DENSE = {
+    "bottleneck": lambda g, x: gemm(g, gemm(g, x, (4, 2)), (2, 4)),
+    "gemm_with_two_uses": lambda g, x: [y := gemm(g, x), gemm(g, y)],
+    "gemm_after_transposed_gemm": lambda g, x: gemm(g, gemm(g, x, transB=1)),
+    "gemm_by_computed_matrix": lambda g, x: g.Gemm(gemm(g, x), x),
+    "gemm_after_large_bias": lambda g, x: gemm(g, gemm(g, x, bias=1e4)),
+    "gemms_in_float16": lambda g, x: gemm(g, gemm(g, g.cast(x, FLOAT16), dtype="float16"), dtype="float16"),
+    "gemm_after_shared_weight": lambda g, x: gemm_on_shared_weight(g, x, True),
+    "gemm_by_shared_weight": lambda g, x: gemm_on_shared_weight(g, x, False),
     "weight_at_run_time": lambda g, x: g.MatMul(x, g.Abs(x)) * 2,
     "weight_of_three_axes": lambda g, x: g.MatMul(x, weights(4, 4, 4)) * weights(4),
     "product_of_vectors": lambda g, x: g.MatMul(g.Gather(x, 0), weights(4)) * 2,

@@ -113,6 +113,7 @@ RULES = {
         "Unsqueeze Conv",
     ),
     "gemm": (ROWS, lambda g, x: norm(g, dense(g, x) * 2), "Gemm"),
+    "two_dense_layers": (ROWS, lambda g, x: dense(g, dense(g, x), 1), "Gemm"),
     "dense_on_tokens": (TOKENS, lambda g, x: dense(g, x) * weights(4) + 1, "MatMul Add"),
     "dense_flattened": (TOKENS, lambda g, x: norm(g, g.Reshape(dense(g, x), [-1, 4])), "MatMul Add Reshape"),
     "norm_across_tokens": (("n", 4, 4), lambda g, x: norm(g, dense(g, x)), "MatMul Add BatchNormalization"),

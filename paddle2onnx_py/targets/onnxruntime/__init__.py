@@ -17,6 +17,8 @@ from paddle2onnx_py.targets.onnxruntime import (
     portability,
     random,
     recurrent,
+    scans,
+    slow_kernels,
 )
 
 TARGET = Target(
@@ -25,6 +27,7 @@ TARGET = Target(
     after_mapping=[approximations.refine_sigmoid_and_tanh, operator_faults.pad_unique_slices],
     fusions=[kernels.early_rules, attention.rules, float_convolutions.fusions],
     before_lowering=[
+        scans.shorten_loops,
         kernels.guard_empty_filters,
         empty_reductions.pad_with_identity,
         float_convolutions.fold_filters_at_load,
@@ -39,6 +42,7 @@ TARGET = Target(
         integers.rules,
         optimizer_qdq.rules,
         portability.rules,
+        slow_kernels.rules,
     ],
     workarounds=[
         optimizer_arithmetic.rules,

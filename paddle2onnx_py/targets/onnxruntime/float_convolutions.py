@@ -5,9 +5,12 @@ quantizer follows. For any other, ONNX Runtime would dequantize the filters on e
 pack them nor fuse a batch norm. A Cast and a Mul are folded when it loads the model.
 """
 
+import math
+
 import numpy as np
 
-from paddle2onnx_py.helper.quantization import rescale
+from paddle2onnx_py.helper.folding import static_shape
+from paddle2onnx_py.helper.quantization import dequantize, rescale
 from paddle2onnx_py.ir.dtypes import FLOAT32, FLOAT64, INT8
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.passes.affine import AFFINE_OPS, computed_operand, match_affine
@@ -15,6 +18,8 @@ from paddle2onnx_py.passes.fuse_affine import bias_of, with_parameters
 from paddle2onnx_py.rewriter import Rewriter, Rules, Simplifier, rewrite
 from paddle2onnx_py.rewriter.matching import operands, optional_input, producer, scalar_value
 from paddle2onnx_py.target import Target
+
+_MAX_UNFOLDED = 1 << 14  # weights that are dequantized on each run
 
 fusions = Rules()
 _rules = Rules()
@@ -67,8 +72,18 @@ def compute_in_floats(g: Rewriter, layer: Node, x: Value, weight: Value, *bias: 
     scales = scale.array().astype(FLOAT64)
     if of_input and (factor := scalar_value(of_input.inputs[1])) is not None:
         x, scales = g.cast(operands(of_input)[0], FLOAT32), scales * factor
-    weight = rescale(g, integers, scales, filters.attrs.get("axis", 1))
+    axis = filters.attrs.get("axis", 1)
+    if of_input and _is_small_pointwise(layer, integers):
+        weight = dequantize(g, integers, scales, axis if scale.shape else None)
+    else:
+        weight = rescale(g, integers, scales, axis)
     return g.emit(layer.op_type, x, weight, *bias, **layer.attrs)
+
+
+def _is_small_pointwise(layer: Node, filters: Value) -> bool:
+    """Filters that are not folded keep it out of the blocked layout, which it would have to leave at once."""
+    is_pointwise = filters.dims[2:] == (1, 1) and set(layer.attrs.get("strides", [1])) == {1}
+    return layer.op_type == "Conv" and is_pointwise and math.prod(static_shape(filters)) <= _MAX_UNFOLDED
 
 
 def _is_quantized_next(g: Rewriter, node: Node) -> bool:

@@ -61,6 +61,12 @@ def spell_out_static_sizes(g: Helper, node: Node, x: Value, target: Value) -> Va
     )
 
 
+@rules.replaces_each("Greater", "GreaterOrEqual")
+def compare_the_other_way(op_type: str, g: Helper, x: Value, y: Value) -> Value | None:
+    """With AVX-512, these two are true if an operand is NaN."""
+    return g.emit(op_type.replace("Greater", "Less"), y, x) if x.dtype.kind == "f" else None
+
+
 @rules.replaces("Slice")
 def slice_without_bound(
     g: Helper, x: Value, starts: Value, ends: Value, *others: Value | None

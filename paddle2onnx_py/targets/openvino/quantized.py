@@ -7,7 +7,7 @@ input into 0..255, where two products with weights of up to 127 can overflow. In
 import numpy as np
 
 from paddle2onnx_py.helper import Helper
-from paddle2onnx_py.ir.dtypes import INT8, DType
+from paddle2onnx_py.ir.dtypes import INT8, UINT8, DType
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.passes.simplify_qdq import int8_scale, lower_bound
 from paddle2onnx_py.rewriter import Rules, rewrite
@@ -21,7 +21,7 @@ _INT8_MAX = 127
 
 def keep_exact_kernels(graph: Graph, target: Target) -> None:
     """Each exact layer gets its own QDQ nodes, so that no other layer is drawn into integers with it."""
-    kept: set[Node] = set()
+    kept = {node for node in graph.walk() if _is_unsigned(node)}
     rules = Rules()
 
     def keep(g: Helper, like: Node, dtype: DType, *inputs: Value | None) -> Value:
@@ -33,6 +33,9 @@ def keep_exact_kernels(graph: Graph, target: Target) -> None:
     def keep_in_integers(g: Helper, layer: Node, x: Value, weight: Value, *bias: Value) -> Value | None:
         of_input, of_weight = producer(x, "DequantizeLinear"), producer(weight, "DequantizeLinear")
         quantizer = of_input and producer(of_input.inputs[0], "QuantizeLinear")
+        if quantizer and quantizer.outputs[0].dtype == UINT8:  # `--int8` made it, and its weights are small
+            kept.update(part.node for part in (weight, *bias) if part.node)
+            return None
         if not (of_input and quantizer and of_weight) or (scale := int8_scale(quantizer)) is None:
             return None
         source, integers = operands(quantizer)[0], operands(of_weight)[0]
@@ -56,6 +59,11 @@ def keep_exact_kernels(graph: Graph, target: Target) -> None:
     if any(node.op_type in ("DequantizeLinear", "QuantizeLinear") for node in graph.walk()):
         rewrite(graph, rules, target)
         compute_in_floats(graph, target, kept)
+
+
+def _is_unsigned(node: Node) -> bool:
+    zero = optional_input(node, 2) if node.op_type in ("DequantizeLinear", "QuantizeLinear") else None
+    return zero is not None and zero.dtype == UINT8
 
 
 def _is_nonnegative(x: Value) -> bool:

@@ -30,6 +30,7 @@ class Sample:
     source: str
     feed: Feed
     outputs: list[Array]
+    time_limit: float | None = None  # that Paddle had for it, if that is not the usual one
 
     def count_non_finite(self) -> int:
         return sum(int(np.count_nonzero(~np.isfinite(output))) for output in self.outputs)
@@ -147,7 +148,7 @@ class _Sampler:
         weights = sum(var.data.size for var in index.program.weights if var.data is not None)
         estimate = _MIN_SECONDS + len(index.ops) // 100 + (weights + sized.count_elements()) // 1_000_000
         reference = replace(self._reference, timeout=self._timeout or estimate)
-        return Sample(GENERATED, feed, reference.run(feed, self._interface.results))
+        return Sample(GENERATED, feed, reference.run(feed, self._interface.results), reference.timeout)
 
     def _sample_special_values(self, samples: list[Sample]) -> Iterator[Sample]:
         """A test for equality, or for NaN, gives one answer for all noise."""

@@ -106,6 +106,8 @@ def open_reference(
 
 def _may_keep_state(op: Op) -> bool:
     """In a predictor that is reused, such an op may see what the last run left."""
+    if op.type.startswith("index_"):  # some copy their operand only into a result that is not yet allocated
+        return True
     is_in_place = op.saved_type.endswith("_") and op.type != "batch_norm"
     return is_in_place or bool(op.blocks) or any(var.is_list for var in variables(op.outputs))
 

@@ -137,3 +137,9 @@ def test_a_ratio_of_sizes_is_divided_in_two_steps(is_size):
         return g.Div(61.0, g.cast(g.dim(x, 0), FLOAT32) if is_size else x)
 
     assert ("Round" in op_types(rewritten(function, floats(122)))) == is_size
+
+
+@pytest.mark.parametrize("op_type", ["Greater", "GreaterOrEqual"])
+def test_floats_are_compared_with_less(op_type):
+    x = np.array([0, 1, 2, np.nan], "float32")
+    assert op_types(rewritten(op(op_type), x, np.ones_like(x))) == [op_type.replace("Greater", "Less")]
