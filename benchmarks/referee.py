@@ -10,9 +10,10 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
 from signal import ITIMER_REAL, setitimer
-from typing import Any, Self
+from typing import Any
 
 import onnxruntime
+from typing_extensions import Self
 
 from benchmarks.answers import Answers
 from paddle2onnx_py.onnx_io.loading import load_onnx

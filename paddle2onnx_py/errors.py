@@ -15,7 +15,25 @@ if TYPE_CHECKING:
 _CONTROLS = re.compile(r"[\x00-\t\v-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 _is_muted = ContextVar("is_muted", default=False)
+_alias = ContextVar("alias", default=("", ""))
 _warning_callbacks: ContextVar[tuple[Callable[[str], None], ...]] = ContextVar("callbacks", default=())
+
+
+@contextmanager
+def shown_as(scratch: str, original: str) -> Iterator[None]:
+    """In the errors and warnings of the block, name a temporary folder after what it was made from."""
+    token = _alias.set((scratch, original))
+    try:
+        yield
+    except Paddle2OnnxError as error:
+        error.args = tuple(shown(x) if isinstance(x, str) else x for x in error.args)
+        raise
+    finally:
+        _alias.reset(token)
+
+
+def shown(text: str) -> str:
+    return text.replace(*_alias.get())
 
 
 def printable(text: str) -> str:
@@ -32,7 +50,7 @@ def warn(message: str) -> None:
         return
     import logging  # which few conversions need, and which is slow to import
 
-    message = printable(message)
+    message = printable(shown(message))
     for callback in _warning_callbacks.get():
         callback(message)
     logging.getLogger(__package__).warning("%s", message)

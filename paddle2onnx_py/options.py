@@ -9,17 +9,20 @@ in a manifest all follow from that field.
 from __future__ import annotations
 
 import dataclasses
+import math
 import pkgutil
 import re
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from paddle2onnx_py.errors import UsageError
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from paddle2onnx_py.ir.dtypes import Array
 
 AnyPath: TypeAlias = str | PathLike[str]
@@ -27,7 +30,9 @@ Sizes: TypeAlias = str | Sequence[int | str | None]  # "batch,3,48,-1", or ["bat
 NewWeight: TypeAlias = "AnyPath | Array | Callable[[Array], Array]"
 Predicate: TypeAlias = Callable[[Any], bool]
 # How a command line gives a value. cli/arguments.py parses each of these.
-Syntax: TypeAlias = Literal["text", "int", "float", "switch", "optional", "repeated", "commas", "pairs"]
+Syntax: TypeAlias = Literal[
+    "text", "int", "float", "switch", "optional", "repeated", "commas", "numbers", "pairs"
+]
 
 OPSETS = range(11, 24)
 DEFAULT_OPSET = 17
@@ -89,7 +94,8 @@ _CALIBRATION = OptionType(
 _FILES = list_of("files", is_path)
 _TENSORS = list_of("tensor names", _is_name, "commas")
 _CUSTOM_OPS = _mapping("ops to 'DOMAIN::TYPE'", _is_name)
-_METADATA = _mapping("keys to text", _is_text)
+_METADATA = _mapping("keys to text, or to a Path", lambda x: _is_text(x) or isinstance(x, PathLike))
+_CHANNELS = list_of("one or three numbers", lambda x: isinstance(x, Real) and math.isfinite(x), "numbers")
 _NEW_NAMES = _mapping("old names to new ones", _is_name)
 _SHAPES = _mapping("inputs to shapes", lambda shape: isinstance(shape, Sequence))
 _WEIGHTS = _mapping("weights to .npy files, arrays or functions", _is_weight)
@@ -163,6 +169,16 @@ class Options(OptionSet):
     set_weights: Mapping[str, NewWeight] = option(
         {}, _WEIGHTS, "--set-weight NAME=FILE.npy", "replace a weight"
     )
+    preprocess: bool = option(
+        False, _BOOLEAN, "--preprocess", "take RGB pixels, and normalize them in the model"
+    )
+    mean: Sequence[float] = option(
+        (), _CHANNELS, "--mean A,B,C", "with --preprocess: subtract this from each channel"
+    )
+    std: Sequence[float] = option(
+        (), _CHANNELS, "--std A,B,C", "with --preprocess: then divide each channel by this"
+    )
+    bgr: bool = option(False, _BOOLEAN, "--bgr", "with --preprocess: the network was trained on BGR")
     fp16: bool = option(False, _BOOLEAN, "--fp16", "use float16, but keep float32 inputs and outputs")
     fp16_io: bool = option(False, _BOOLEAN, "--fp16-io", "use float16, for the inputs and outputs too")
     int8: bool = option(False, _BOOLEAN, "--int8", "quantize to 8 bits")
@@ -175,7 +191,9 @@ class Options(OptionSet):
         "--min-agreement SHARE",
         f"with --int8: the share of results that must stay the same (default: {_DEFAULT_AGREEMENT})",
     )
-    metadata: Mapping[str, str] = option({}, _METADATA, "--metadata KEY=VALUE", "add to the model's metadata")
+    metadata: Mapping[str, str | PathLike[str]] = option(
+        {}, _METADATA, "--metadata KEY=VALUE", "add to the model's metadata; KEY=@FILE reads a file"
+    )
     external_data: bool | str = option(
         False, _BOOLEAN_OR_NAME, "--external-data NAME", "put the weights in a second file"
     )
@@ -190,6 +208,9 @@ class Options(OptionSet):
             self.input_shape(name)
         object.__setattr__(self, "target", _find_target(self.target))
         object.__setattr__(self, "fp16", self.fp16 or self.fp16_io)
+        object.__setattr__(self, "preprocess", any([self.preprocess, self.mean, self.std, self.bgr]))
+        if {len(self.mean), len(self.std)} - {0, 1, 3} or 0 in self.std:
+            raise UsageError("--mean and --std take one or three numbers each, and --std cannot be 0")
         self._check_int8()
 
     def _check_int8(self) -> None:

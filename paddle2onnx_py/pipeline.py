@@ -17,6 +17,7 @@ from paddle2onnx_py.ir.program import Program, Var
 from paddle2onnx_py.lowering import OpsetTooLowError, lower
 from paddle2onnx_py.options import Options
 from paddle2onnx_py.passes.output_ranks import declare_output_ranks, likeliest_ranks
+from paddle2onnx_py.passes.prepend_preprocessing import prepend_preprocessing
 from paddle2onnx_py.registry.plugins import load_plugins
 from paddle2onnx_py.rewriter import remove_dead_code
 from paddle2onnx_py.target import Target
@@ -99,6 +100,10 @@ def _build(
     ranks = likeliest_ranks(graph, program.main.results)
     if options.input_shapes:
         edits.check_sizes(graph)
+    if preparation := edits.read_preparation(program, options):
+        prepend_preprocessing(
+            graph, [x.name for x in program.main.args].index(preparation.input_name), preparation
+        )
     if options.optimize:
         passes.optimize(graph, target)
     if options.fp16:

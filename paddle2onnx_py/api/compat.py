@@ -74,9 +74,11 @@ def export(
     **keywords: Any,
 ) -> bytes | None:
     """Replaces `paddle2onnx.export`: writes `save_file`, or without one returns the model's bytes."""
-    done = run_export(
-        model_filename, params_filename, save_file, opset_version, auto_upgrade_opset, *args, **keywords
-    )
+    arguments = model_filename, params_filename, save_file, opset_version, auto_upgrade_opset
+    return _as_bytes(run_export(*arguments, *args, **keywords))
+
+
+def _as_bytes(done: Conversion) -> bytes | None:
     return None if done.model is None else bytes(done.model.SerializeToString())
 
 
@@ -96,15 +98,17 @@ def dygraph2onnx(
     for_saving = {name: value for name, value in configs.items() if name in _SAVE_CONFIGS}
     for_export = {_EXPORT_CONFIGS[name]: value for name, value in configs.items() if name in _EXPORT_CONFIGS}
     with live.saved(layer, input_spec, **for_saving) as saved:
-        return export(saved.path, None, save_file, opset_version, **for_export)
+        return _as_bytes(
+            run_export(saved, None, save_file, opset_version, **{"auto_upgrade_opset": True, **for_export})
+        )
 
 
 def run_export(
-    model: AnyPath,
+    model: AnyPath | live.Saved,
     params: AnyPath | None,
     output: AnyPath | None,
     opset: int,
-    may_raise_opset: bool,
+    auto_upgrade_opset: bool,
     *args: Any,
     **keywords: Any,
 ) -> Conversion:
@@ -112,7 +116,7 @@ def run_export(
     arguments, params = _ExportArguments.of(args, keywords), params or None
     if not isinstance(opset, Integral):
         raise UsageError(f"opset_version must be an integer, not {opset!r}")
-    if opset < OPSETS[0] and not may_raise_opset:
+    if opset < OPSETS[0] and not auto_upgrade_opset:
         raise UsageError(
             f"opset_version {opset} is below the lowest, {OPSETS[0]}; raise it, or enable_auto_update_opset"
         )
@@ -126,14 +130,15 @@ def run_export(
         "custom_ops": _custom_ops(arguments.custom_op_info or {}),
         "input_shapes": arguments.input_shape_dict or {},
         "fp16": bool(arguments.export_fp16_model),
-        "external_data": _external_data(model, params, output, arguments),
     }
-    try:
-        done = convert(model, output, opset=_first_opset(opset, may_raise_opset, target), **options)
-    except OpsetTooLowError as error:
-        if not may_raise_opset:
-            raise
-        done = convert(model, output, opset=error.needed, **options)
+    with live.as_saved(model, params) as saved:
+        options["external_data"] = _external_data(saved.path, params, output, arguments)
+        try:
+            done = convert(saved, output, opset=_first_opset(opset, auto_upgrade_opset, target), **options)
+        except OpsetTooLowError as error:
+            if not auto_upgrade_opset:
+                raise
+            done = convert(saved, output, opset=error.needed, **options)
     if arguments.enable_onnx_checker:
         _run_checker(done)
     return done

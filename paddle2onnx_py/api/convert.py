@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paddle2onnx_py import edits, parser
-from paddle2onnx_py.api import live
+from paddle2onnx_py.api import live, toolkit_folder
+from paddle2onnx_py.api.tensors import TensorInfo, describe_interface
 from paddle2onnx_py.errors import UsageError, on_warning
 from paddle2onnx_py.ir.weights import contents
 from paddle2onnx_py.onnx_io import destinations, writer
@@ -45,6 +46,10 @@ class Conversion:
     report: Report | None = None  # if it was verified
     warnings: list[str] = field(default_factory=list)  # which were also logged
     quantization: Quantization | None = None  # with `int8`
+    input_types: list[TensorInfo] = field(default_factory=list)
+    output_types: list[TensorInfo] = field(default_factory=list)
+    preprocessing: str | None = None  # with `preprocess`: what the model does, and what its caller must do
+    side_files: list[Path] = field(default_factory=list)  # the copies beside `path`
 
     @classmethod
     def of(
@@ -52,17 +57,15 @@ class Conversion:
         built: Model,
         result: writer.Written | onnx.ModelProto,
         warnings: Sequence[str] = (),
-        hook: VerifyHook | None = None,
-        quantizer: QuantizeHook | None = None,
+        **details: Any,
     ) -> Conversion:
         inputs = [x.name for x in built.graph.inputs]
         summary = built.opset, inputs, built.output_names, sum(1 for _ in built.graph.walk())
-        report = hook.report if hook else None
-        distinct = list(dict.fromkeys(warnings))  # a second attempt at a higher opset repeats them
-        details = report, distinct, quantizer.summary if quantizer else None
+        details["warnings"] = list(dict.fromkeys(warnings))  # a second attempt at a higher opset repeats them
+        details["input_types"], details["output_types"] = describe_interface(built)
         if isinstance(result, writer.Written):
-            return cls(*summary, result.nbytes, result.path, result.data_path, None, *details)
-        return cls(*summary, result.ByteSize(), None, None, result, *details)
+            return cls(*summary, result.nbytes, result.path, result.data_path, **details)
+        return cls(*summary, result.ByteSize(), model=result, **details)
 
     def __str__(self) -> str:
         files = " and ".join(str(path) for path in (self.path, self.data_path) if path) or "a model in memory"
@@ -70,7 +73,7 @@ class Conversion:
 
 
 def convert(
-    model: AnyPath | paddle.nn.Layer,
+    model: AnyPath | paddle.nn.Layer | live.Saved,
     output: AnyPath | None = None,
     *,
     params: AnyPath | None = None,
@@ -79,12 +82,13 @@ def convert(
     input_spec: Sequence[Any] | None = None,
     **options: Any,
 ) -> Conversion:
-    """Convert a saved Paddle model, given as a folder, a program file or a path prefix, or a live layer
-    with its `input_spec`.
+    """Convert a saved Paddle model, given as a folder, a program file, a path prefix or an archive, or
+    a live layer with its `input_spec`.
 
-    Without `output`, nothing is written. If it ends with a separator, it is a folder, and the file in it is
-    named after the program. With `verify`, a model that is not shown to match Paddle raises
-    `VerificationError`, whose `report` says why, and is not written. `Options` lists the other keywords.
+    Without `output`, nothing is written. If it ends with a separator, it is a folder, which gets a file that
+    is named after the program, and the side files. With `verify`, a model that is not shown to match
+    Paddle raises `VerificationError`, whose `report` says why, and is not written. `Options` lists
+    the other keywords.
     """
     checked = Options.of({"opset": opset, **options})
     with live.as_saved(model, params, input_spec) as saved:
@@ -106,30 +110,50 @@ def convert_saved(
     warnings: list[str] = []
     with paused_collector(), on_warning(warnings.append):
         program = parser.read_program(model.path, params)
-        sources = edits.source_files(program, options)
+        options = live.name_outputs(model, program, options)
+        sources = [*edits.source_files(program, options), *filter(None, [model.archive])]
         path = None if output is None else files.output_path(output, files.onnx_name(program.path))
+        folder = path.parent if path and output and files.names_folder(output) else None
         if path and not reservation:  # refuse early; a batch has made its own plan
             destinations.check_model(path, sources)
+            if folder:
+                toolkit_folder.check(path, program)
         built = build_model(program, options, quantizer := make_quantizer(program, options))
-        label = str(path or "in memory")
-        hook = _make_hook(model, program, params, options, verify, label) if verify else None
-        if path is None:
-            proto = writer.to_proto(built)
-            if hook:
-                with tempfile.TemporaryDirectory() as scratch:
-                    writer.write(built, Path(scratch, "model.onnx"), check=hook)
-            return Conversion.of(built, proto, warnings, hook, quantizer)
-        if hook:
-            sources += hook.feed_files
-        written = writer.write(
-            built,
-            path,
-            inputs=sources,
-            external_data=options.external_data,
-            check=hook,
-            reservation=reservation,
+        hook = (
+            _make_hook(model, program, params, options, verify, str(path or "in memory")) if verify else None
         )
-        return Conversion.of(built, written, warnings, hook, quantizer)
+        result = _write(built, path, sources, options, hook, reservation)
+        copies = toolkit_folder.copy_side_files(program.path.parent, folder, {}) if folder else []
+        preparation = edits.read_preparation(program, options)
+    return Conversion.of(
+        built,
+        result,
+        warnings,
+        report=hook and hook.report,
+        quantization=quantizer and quantizer.summary,
+        preprocessing=preparation and str(preparation),
+        side_files=copies,
+    )
+
+
+def _write(
+    built: Model,
+    path: Path | None,
+    sources: list[Path],
+    options: Options,
+    hook: VerifyHook | None,
+    reservation: destinations.Reservation | None,
+) -> writer.Written | onnx.ModelProto:
+    if path:
+        inputs, data = sources + (hook.feed_files if hook else []), options.external_data
+        return writer.write(
+            built, path, inputs=inputs, external_data=data, check=hook, reservation=reservation
+        )
+    proto = writer.to_proto(built)
+    if hook:
+        with tempfile.TemporaryDirectory() as scratch:
+            writer.write(built, Path(scratch, "model.onnx"), check=hook)
+    return proto
 
 
 def make_quantizer(program: Program, options: Options) -> QuantizeHook | None:

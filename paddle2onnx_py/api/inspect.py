@@ -1,27 +1,20 @@
 """Describing a saved model, and finding out whether it converts."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from paddle2onnx_py import edits, parser
+from paddle2onnx_py.api.tensors import TensorInfo, describe_interface
 from paddle2onnx_py.edits.cuts import named_tensors
-from paddle2onnx_py.errors import ModelFileError, UnsupportedError, UsageError, without_warnings
+from paddle2onnx_py.errors import ModelFileError, UnsupportedError, UsageError, shown, without_warnings
 from paddle2onnx_py.ir.program import Program, Var, prune, variables
-from paddle2onnx_py.options import AnyPath, Options, target_names
+from paddle2onnx_py.options import AnyPath, Options, as_path, target_names
+from paddle2onnx_py.parser.file_type import FileType, identify
 from paddle2onnx_py.pipeline import build_model, paused_collector
 from paddle2onnx_py.registry.plugins import load_plugins
 from paddle2onnx_py.translate import check_ops
-
-
-@dataclass(frozen=True)
-class TensorInfo:
-    """A tensor as the file declares it. A dynamic size is None."""
-
-    name: str
-    dtype: str | None
-    shape: tuple[int | None, ...] | None
 
 
 @dataclass(frozen=True)
@@ -47,15 +40,20 @@ class Inspection:
     refusal: str | None
     tensors: list[NamedTensor] | None  # if asked for
     targets: dict[str, str | None]  # why each target refuses the model, or None if it does not
+    metadata: dict[str, str] = field(default_factory=dict)  # of an ONNX file
 
 
 def inspect(
     model: AnyPath, *, params: AnyPath | None = None, tensors: bool = False, **options: Any
 ) -> Inspection:
-    """Describe a model. Whether it converts is found by converting it with `options`, writing nothing."""
+    """Describe a Paddle model or an ONNX file. The former is converted with `options`, writing nothing."""
     checked = Options.of(options)
-    with paused_collector():
-        program, weights_error = _read(model, params)
+    if (path := as_path(model, "the model")).is_file() and identify(path) is FileType.ONNX:
+        return _inspect_onnx(path)
+    with paused_collector(), parser.unpack(model) as source:
+        program, weights_error = _read(source, params)
+        path_shown = shown(str(program.path))
+        weights_error = weights_error and shown(weights_error)
         inputs = [_describe(var.name, var) for var in program.main.args]
         outputs = list(map(_describe, program.output_names, program.main.results))
         saved_ops = {op.saved_at: op.saved_type for op in program.main.walk() if op.saved_at}
@@ -70,7 +68,7 @@ def inspect(
             for target in by_target.keys() - {checked.target} if weights_error is None else ():
                 by_target[target] = _explain_refusal(program, replace(checked, target=target))
     return Inspection(
-        path=str(program.path),
+        path=path_shown,
         format=program.format,
         version=program.version,
         inputs=inputs,
@@ -83,6 +81,29 @@ def inspect(
         refusal=refusal,
         tensors=named,
         targets=by_target,
+    )
+
+
+def _inspect_onnx(path: Path) -> Inspection:
+    from paddle2onnx_py.onnx_io.reader import read_onnx
+
+    file = read_onnx(path)
+    model, (inputs, outputs) = file.model, describe_interface(file.model)
+    return Inspection(
+        path=str(path),
+        format="onnx",
+        version=model.ir_version,
+        inputs=inputs,
+        outputs=outputs,
+        ops=dict(Counter(node.op_type for node in model.graph.walk()).most_common()),
+        weights=len(file.constants),
+        weight_bytes=sum(x.data.nbytes for x in file.constants if x.data is not None),
+        converts=False,
+        opset=model.opset,
+        refusal="it is an ONNX model already",
+        tensors=None,
+        targets={},
+        metadata=model.metadata,
     )
 
 

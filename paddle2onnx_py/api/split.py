@@ -53,8 +53,8 @@ def split(
     checked = Options.of(options)
     _check_request(functions, checked, share_weights)
     paths = {name: as_path(output, "the output") / f"{name}.onnx" for name in functions}
-    with paused_collector():
-        program = parser.read_program(model, params)
+    with paused_collector(), parser.unpack(model) as source:
+        program = parser.read_program(source, params)
         sources = edits.source_files(program, checked)
         for path in paths.values():
             destinations.check_model(path, sources)
@@ -67,8 +67,11 @@ def split(
         warnings: list[str] = []  # those of writing concern all functions
         with on_warning(warnings.append):
             written = _write(models, sources, hooks, checked.external_data, share_weights)
+    reports = {name: hook.report for name, hook in hooks.items()}
     return {
-        name: Conversion.of(function.model, file, function.warnings + warnings, hooks.get(file.path.name))
+        name: Conversion.of(
+            function.model, file, function.warnings + warnings, report=reports.get(file.path.name)
+        )
         for (name, function), file in zip(built.items(), written, strict=True)
     }
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paddle2onnx_py import edits, parser
 from paddle2onnx_py.api import live
-from paddle2onnx_py.errors import UsageError, VerificationError, without_warnings
+from paddle2onnx_py.errors import UsageError, VerificationError, shown, without_warnings
 from paddle2onnx_py.onnx_io import destinations, writer
 from paddle2onnx_py.options import AnyPath, Options, as_path
 from paddle2onnx_py.pipeline import build_model
@@ -75,15 +76,20 @@ def _verify_saved(
     program = parser.read_program(model.path, params)
     target = files.output_path(settings.report, "report.html") if settings.report else None
     if target:
-        inputs = [*edits.source_files(program, options), path, *settings.feed_files()]
+        inputs = [
+            *edits.source_files(program, options),
+            *filter(None, [model.archive]),
+            path,
+            *settings.feed_files(),
+        ]
         destinations.check_report(target, inputs)
         if label and target.resolve() == Path(label).resolve():
             raise UsageError(f"the report and the ONNX model cannot both be {label}")
-    report = Report(str(program.path), label or str(path), settings.seed)
+    report = Report(shown(str(program.path)), label or str(path), settings.seed)
     try:
-        if options.int8:
+        if options.int8 or options.preprocess:
             with tempfile.TemporaryDirectory() as scratch:
-                twin = _write_float_file(program.path, params, options, Path(scratch))
+                twin = _write_plain_file(program.path, params, options, Path(scratch))
                 Verifier(program, twin, options, settings, report, model.run_eagerly, path).run()
         else:
             Verifier(program, path, options, settings, report, model.run_eagerly).run()
@@ -95,8 +101,10 @@ def _verify_saved(
     return report
 
 
-def _write_float_file(program: Path, params: AnyPath | None, options: Options, folder: Path) -> Path:
+def _write_plain_file(program: Path, params: AnyPath | None, options: Options, folder: Path) -> Path:
+    """The same conversion in floats and with Paddle's own input, which can be compared op by op."""
+    plain = replace(options, preprocess=False, mean=(), std=(), bgr=False)
     with without_warnings():
         return writer.write(
-            build_model(parser.read_program(program, params), options), folder / "float.onnx"
+            build_model(parser.read_program(program, params), plain), folder / "float.onnx"
         ).path

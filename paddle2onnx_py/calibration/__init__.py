@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from paddle2onnx_py import edits
 from paddle2onnx_py.calibration.costs import CostModel
 from paddle2onnx_py.calibration.harm import HarmMeter
 from paddle2onnx_py.calibration.selection import propose_plans
@@ -53,11 +54,20 @@ def calibrate(graph: Graph, target: Target, program: Program, options: Options) 
 
 
 def _read_feeds(graph: Graph, program: Program, options: Options) -> list[Feed]:
-    pairs = zip(program.main.args, graph.inputs, strict=True)
-    inputs, feeds = [Input(var, x.dtype, x.dims, options.rename.get(var.name)) for var, x in pairs], []
-    for label, feed in read_feeds(options.calibration_sources, inputs, program.path.parent, MAX_INPUTS):
+    preparation, inputs, feeds = edits.read_preparation(program, options), [], []
+    image = preparation and next(var for var in program.main.args if var.name == preparation.input_name)
+    for var, x in zip(program.main.args, graph.inputs, strict=True):
+        shape = list(x.dims)
+        if preparation and var is image:  # feeds are read as Paddle takes them
+            shape.insert(preparation.channel_axis, shape.pop())
+        inputs.append(Input(var, var.dtype or x.dtype, tuple(shape), options.rename.get(var.name)))
+    for label, feed in read_feeds(
+        options.calibration_sources, inputs, program.path.parent, preparation, MAX_INPUTS
+    ):
         if any(np.isnan(array).any() for array in feed.values()):
             raise UsageError(f"{label} holds NaN, so it cannot be used for calibration")
+        if preparation and image:
+            feed[image] = preparation.to_pixels(feed[image])
         feeds.append((label, list(feed.values())))
     if len(feeds) < MIN_INPUTS:
         raise UsageError(

@@ -2,7 +2,9 @@
 
 import argparse
 import dataclasses
+import re
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from paddle2onnx_py.errors import UsageError
@@ -10,7 +12,10 @@ from paddle2onnx_py.options import Options, OptionSet, Syntax
 from paddle2onnx_py.verification.settings import VerifySettings
 
 # The options that change what the model computes, and that verification must therefore know.
-EDITS = ("input_shapes", "inputs", "outputs", "drop_nms", "rename", "set_weights", "plugins", "custom_ops")
+EDITS = (
+    *("input_shapes", "inputs", "outputs", "drop_nms", "rename", "set_weights", "plugins", "custom_ops"),
+    *("preprocess", "mean", "std", "bgr"),
+)
 
 
 class Pairs(argparse.Action):
@@ -36,6 +41,10 @@ def split_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
+def split_numbers(text: str) -> list[float]:
+    return list(map(float, split_names(text)))
+
+
 _PARSING: dict[Syntax, dict[str, Any]] = {
     "text": {},
     "int": {"type": int},
@@ -44,6 +53,7 @@ _PARSING: dict[Syntax, dict[str, Any]] = {
     "optional": {"nargs": "?", "const": True},
     "repeated": {"action": "append"},
     "commas": {"action": "extend", "type": split_names},
+    "numbers": {"type": split_numbers},
     "pairs": {"action": Pairs},
 }
 
@@ -69,11 +79,21 @@ def given(args: argparse.Namespace, owner: type[OptionSet]) -> dict[str, Any]:
 
 def options(args: argparse.Namespace) -> dict[str, Any]:
     """The options that were given, as keywords for `convert`."""
-    return given(args, Options)
+    found = given(args, Options)
+    if "metadata" in found:
+        found["metadata"] = {key: _text_or_file(text) for key, text in found["metadata"].items()}
+    return found
+
+
+def _text_or_file(text: str) -> str | Path:
+    """@FILE names a file, and @@ stands for a text's own first @."""
+    return Path(text[1:]) if re.match("@[^@]", text) else text.removeprefix("@") or text
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a folder, a program file or a path prefix")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a folder, a program file, a path prefix or an archive"
+    )
     parser.add_argument("--params", metavar="FILE", help="the weights (default: found beside the program)")
 
 

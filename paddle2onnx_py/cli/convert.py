@@ -9,6 +9,7 @@ from typing import Any
 import paddle2onnx_py
 from paddle2onnx_py.cli import arguments, verify
 from paddle2onnx_py.errors import UsageError, VerificationError, printable
+from paddle2onnx_py.parser.model_files import archive_stem
 from paddle2onnx_py.support import progress
 
 
@@ -41,9 +42,9 @@ def run(args: argparse.Namespace) -> int:
         verify.print_report(done.report, args.json)
     if args.json:
         return 0
-    if done.quantization:
-        print(printable(str(done.quantization)))
-    print(printable(f"wrote {done}"))
+    lines = [f"wrote {done}", *(f"copied {path}" for path in done.side_files)]
+    lines += [f"  input  {x}" for x in done.input_types] + [f"  output {x}" for x in done.output_types]
+    print(printable("\n".join(map(str, filter(None, [*lines, done.preprocessing, done.quantization])))))
     return 0
 
 
@@ -60,6 +61,6 @@ def _show_progress(steps: Sequence[Any], description: str) -> Iterable[Any]:
 def _default_output(model: Path) -> str:
     """Most programs are called `model` or `inference`; then the folder's name tells them apart."""
     model = model.resolve()
-    name = model.stem if model.is_file() else model.name
+    name = archive_stem(model) or (model.stem if model.is_file() else model.name)
     is_generic = not model.is_dir() and name.lower() in ("model", "inference", "__model__")
     return f"{(is_generic and model.parent.name) or name or 'model'}.onnx"

@@ -1,4 +1,4 @@
-"""Describe a model, and say whether it converts."""
+"""Describe a Paddle model and say whether it converts, or describe an ONNX file."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from paddle2onnx_py.errors import printable
 from paddle2onnx_py.support.tables import format_table
 
 if TYPE_CHECKING:
-    from paddle2onnx_py.api.inspect import Inspection, TensorInfo
+    from paddle2onnx_py.api.inspect import Inspection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,12 +43,17 @@ def _sections(found: Inspection) -> Iterator[tuple[str, list[str]]]:
 
     counts = ", ".join(f"{op_type}:{count}" for op_type, count in found.ops.items())
     size = "not read" if found.weight_bytes is None else f"{found.weight_bytes / 1e6:.2f} MB"
-    yield "program", [found.path]
-    yield "format", [describe_format(found.format, found.version)]
-    yield "inputs", [_format_tensor(tensor) for tensor in found.inputs]
-    yield "outputs", [_format_tensor(tensor) for tensor in found.outputs]
+    is_onnx = found.format == "onnx"
+    onnx_format = f"ONNX, opset {found.opset}, IR version {found.version}"
+    yield "file" if is_onnx else "program", [found.path]
+    yield "format", [onnx_format if is_onnx else describe_format(found.format, found.version)]
+    yield "inputs", list(map(str, found.inputs))
+    yield "outputs", list(map(str, found.outputs))
     yield "weights", [f"{found.weights} tensors, {size}"]
     yield "ops", [f"{sum(found.ops.values())} of {len(found.ops)} types", *textwrap.wrap(counts)]
+    if is_onnx:
+        yield "metadata", [f"{key}: {textwrap.shorten(text, 80)}" for key, text in found.metadata.items()]
+        return
     yield (
         "converts",
         (f"yes, at opset {found.opset}" if found.converts else f"no: {found.refusal}").splitlines(),
@@ -58,14 +63,5 @@ def _sections(found: Inspection) -> Iterator[tuple[str, list[str]]]:
     for name, why in refusals.items():
         if why != found.refusal:
             yield "", f"no for {name}: {why}".splitlines()
-    rows = [(x.name, _format_type(x), x.source, x.layer) for x in found.tensors or []]
+    rows = [(x.name, x.format_type(), x.source, x.layer) for x in found.tensors or []]
     yield "tensors", format_table([list(map(printable, row)) for row in rows])
-
-
-def _format_tensor(tensor: TensorInfo) -> str:
-    return f"{tensor.name}: {_format_type(tensor)}"
-
-
-def _format_type(tensor: TensorInfo) -> str:
-    sizes = ["..."] if tensor.shape is None else ["?" if size is None else str(size) for size in tensor.shape]
-    return f"{tensor.dtype}[{', '.join(sizes)}]"

@@ -6,6 +6,7 @@ from pathlib import Path
 from paddle2onnx_py.edits.cuts import cut, find_boundary
 from paddle2onnx_py.edits.metadata import collect_metadata
 from paddle2onnx_py.edits.names import resolve_renames
+from paddle2onnx_py.edits.preparation import read_preparation
 from paddle2onnx_py.edits.shape_errors import check_sizes, wrap_shape_errors
 from paddle2onnx_py.edits.shapes import resolve_input_shapes
 from paddle2onnx_py.edits.weights import set_weights
@@ -18,6 +19,7 @@ __all__ = [
     "collect_metadata",
     "cut",
     "find_boundary",
+    "read_preparation",
     "resolve_input_shapes",
     "resolve_renames",
     "set_weights",
@@ -34,4 +36,5 @@ def source_files(program: Program, options: Options) -> list[Path]:
         if isinstance(source, str | PathLike)
     ]
     saved = [program.path, *program.weight_paths, *find_side_files(program.path.parent)]
-    return [*saved, *map(Path, [*options.plugins, *arrays])]
+    texts = [text for text in options.metadata.values() if not isinstance(text, str)]
+    return [*saved, *map(Path, [*options.plugins, *arrays, *texts])]

@@ -1,19 +1,21 @@
 """A model's metadata: where it came from, and what its outputs mean."""
 
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from paddle2onnx_py.errors import ModelFileError, warn
 from paddle2onnx_py.ir.dtypes import is_float
 from paddle2onnx_py.ir.program import Program
+from paddle2onnx_py.parser.file_type import wrap_os_errors
 from paddle2onnx_py.parser.side_files import LABEL_FILES, MAX_BYTES, find_side_files, read_side_file
 
 _MAX_SPECIAL_CLASSES = 5  # a decoder adds some of: blank, space, start, end, padding and unknown
 _LISTS = {"character": "character_dict", "labels": "label_list"}  # our key, and the side file's
 
 
-def collect_metadata(program: Program, given: Mapping[str, str]) -> dict[str, str]:
+def collect_metadata(program: Program, given: Mapping[str, str | PathLike[str]]) -> dict[str, str]:
     """The program must not be cut yet. The producer is left out, since ONNX has fields for it."""
     found = {"source_format": describe_format(program.format, program.version)}
     for path in find_side_files(program.path.parent, LABEL_FILES):
@@ -26,7 +28,20 @@ def collect_metadata(program: Program, given: Mapping[str, str]) -> dict[str, st
             else:
                 cause = f"it has {entries:,} entries, and the model has {max(classes):,} classes"
                 warn(f"the {_LISTS[key]} of {path} is left out of the metadata: {cause}")
-    return found | dict(given)
+    return found | {key: x if isinstance(x, str) else _read_text(Path(x)) for key, x in given.items()}
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with wrap_os_errors(path), path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
+    except UnicodeDecodeError as error:
+        raise ModelFileError(
+            f"{path}: metadata must be UTF-8 text; save the file in that encoding"
+        ) from error
+    if len(text) > MAX_BYTES:
+        raise ModelFileError(f"{path}: the limit for metadata is {MAX_BYTES:,} characters")
+    return text
 
 
 def _class_counts(program: Program, key: str) -> list[int]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from typing_extensions import Self
 
 from paddle2onnx_py.helper import folding, noops, shape_inference, shape_values
 from paddle2onnx_py.ir.dtypes import FLOAT32, INT64, Array, DType

@@ -29,6 +29,7 @@ class Record:
     nodes: int | None = None
     nbytes: int | None = None
     warnings: list[str] = field(default_factory=list)
+    side_files: dict[str, files.Stamp] = field(default_factory=dict)  # the copies beside the output
 
     @property
     def is_claim(self) -> bool:

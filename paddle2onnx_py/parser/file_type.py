@@ -22,8 +22,15 @@ class FileType(Enum):
     EMPTY = "empty (0 bytes)"
     LFS_POINTER = "a Git LFS pointer; fetch the real file with `git lfs pull`"
     WEB_PAGE = "an HTML web page; download it again from its direct link"
-    ARCHIVE = "an archive; extract it first"
-    CHECKPOINT = "a training checkpoint; load it into its network and export that with paddle.jit.save"
+    ARCHIVE = "an archive; extract it first, unless it is the model and ends in .tar, .tar.gz, .tgz or .zip"
+    CHECKPOINT = (
+        "a training checkpoint, which has the weights but not the network. Export the model first:\n"
+        "    net = YourNetwork()\n"
+        '    net.set_state_dict(paddle.load("model.pdparams"))\n'
+        "    net.eval()\n"
+        '    paddle.jit.save(net, "inference/inference", [paddle.static.InputSpec([None, 3, 224, 224])])\n'
+        "PaddleOCR, PaddleDetection and PaddleClas do this with their script tools/export_model.py"
+    )
     LITE = "a Paddle Lite model; convert the inference model that it was made from"
     ONNX = "an ONNX model; give the Paddle program (.json, .pdmodel or __model__) as the model"
     CRLF_DAMAGED = "damaged by a change of line endings; copy it again in binary mode"

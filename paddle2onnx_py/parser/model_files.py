@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -16,6 +16,7 @@ from paddle2onnx_py.parser.file_type import PROGRAMS, FileType, identify, wrap_o
 StrPath: TypeAlias = str | os.PathLike[str]
 
 _PROGRAM_SUFFIXES = (".json", ".pdmodel")
+_ARCHIVE_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".zip")
 _USUAL_PROGRAM_NAMES = ("__model__", "__model__.json", "model.json", "inference.json")
 _MAX_LISTED = 20
 _SETTLING_SECONDS = 2
@@ -57,6 +58,36 @@ def find_models(folder: StrPath, recursive: bool = False) -> list[Path]:
     return sorted(found)
 
 
+def find_archive(path: Path) -> Path | None:
+    """The archive that the path names, or leads into."""
+    return next((x for x in (path, *path.parents) if archive_stem(x) and os.path.isfile(x)), None)  # noqa: PTH113
+
+
+def archive_stem(path: Path) -> str | None:
+    """The name without its suffix, if that is an archive's."""
+    return next((path.name[: -len(x)] for x in _ARCHIVE_SUFFIXES if path.name.lower().endswith(x)), None)
+
+
+def find_archives(folder: Path, recursive: bool) -> list[Path]:
+    with wrap_os_errors(folder):
+        found = (parent / name for parent, names in _walk(folder, recursive) for name in names)
+        return list(filter(archive_stem, found))
+
+
+def guess_programs(names: Collection[Path]) -> list[Path]:
+    """The programs among the files of an archive, by their names alone."""
+    visible = {x for x in names if not any(part.startswith((".", "__MACOSX")) for part in x.parts)}
+
+    def is_program(file: Path) -> bool:
+        name = file.name.lower()
+        if name.endswith(".pdmodel") or name == "__model__":
+            return True
+        weights = file.with_name("params") if name == "model" else usual_weights_path(file)
+        return name.endswith((".json", "model")) and weights in visible
+
+    return sorted(filter(is_program, visible))
+
+
 def usual_weights_path(program: Path) -> Path:
     name = program.name
     if name.lower() == "__model__":
@@ -72,17 +103,22 @@ def _find_program(path: Path) -> Path:
     if not found and path.name:
         names = [path.name + suffix for suffix in _PROGRAM_SUFFIXES]
         found = _filter_programs(files_named(path.parent, names))
-    if len(found) > 1:
-        found = [file for file in found if _try_identify(file) in PROGRAMS] or found
-    if len(found) > 1:
-        raise _choice_error(f"{path}: there are {len(found)} models; name one of them", found)
     if found:
-        return found[0]
+        return choose_program(path, found)
     if path.is_dir():
         raise _no_model_error(path)
     if path.exists():
         return path
     raise ModelFileError(f"{path}: not found, as a file, a folder or the prefix of a .json or .pdmodel")
+
+
+def choose_program(path: Path, found: list[Path]) -> Path:
+    """The only real one of the programs that were found under the path."""
+    if len(found) > 1:
+        found = [file for file in found if _try_identify(file) in PROGRAMS] or found
+    if len(found) > 1:
+        raise _choice_error(f"{path}: there are {len(found)} models; name one of them", found)
+    return found[0]
 
 
 def _no_model_error(folder: Path) -> ModelFileError:
@@ -91,8 +127,10 @@ def _no_model_error(folder: Path) -> ModelFileError:
     if below := [program for entry in inner for program in find_models(entry)]:
         return _choice_error(f"{folder}: no model in the folder itself; name one of these", below)
     for entry in entries:
-        if entry.suffix.lower() in (".pdparams", ".nb", ".tar"):
+        if entry.suffix.lower() in (".pdparams", ".nb"):
             return wrong_type_error(entry, _try_identify(entry), "a Paddle program")
+    if archives := list(filter(archive_stem, entries)):
+        return _choice_error(f"{folder}: no model in the folder itself; name an archive", archives)
     return ModelFileError(f"{folder}: no Paddle program (.json, .pdmodel or __model__) in this folder")
 
 

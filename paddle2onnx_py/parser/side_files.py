@@ -9,6 +9,7 @@ from paddle2onnx_py.parser.model_files import files_named
 
 LABEL_FILES = ("inference.yml", "infer_cfg.yml")  # those that can hold labels or a character dictionary
 SIDE_FILES = (*LABEL_FILES, "deploy.yaml")
+COPIED_FILES = (*SIDE_FILES, "scaler.pkl")  # PaddleX's time series models need the last
 
 MAX_BYTES = 16 << 20
 _MAX_DEPTH = 64

@@ -135,7 +135,7 @@ def _merge_conv(g: Simplifier, conv: Node, other: Node) -> Value | None:
 
     def add_filters(wide: Array, narrow: Array) -> Array:
         total = wide.copy()
-        total[:, :, *window] += narrow
+        total[(slice(None), slice(None), *window)] += narrow
         return total
 
     return with_parameters(g, conv, x, rewrite_weight(g, weight, add_filters, addend), biases.shift)
@@ -152,7 +152,7 @@ def _merge_batch_norm(g: Simplifier, conv: Node, norm: Node) -> Value | None:
 
     def add_filters(wide: Array) -> Array:
         total, each = wide.copy(), np.arange(channels)
-        total[each, each % per_group, *(part.start for part in window)] += affine.scale
+        total[(each, each % per_group, *(part.start for part in window))] += affine.scale
         return total
 
     return with_parameters(g, conv, x, rewrite_weight(g, weight, add_filters), affine.shift)

@@ -15,6 +15,14 @@ _MAX_STEPS = 100
 
 
 def read_steps(folder: Path) -> list[Step]:
+    if (steps := find_steps(folder)) is None:
+        raise UsageError(
+            f"no {' or '.join(SIDE_FILES)} in {folder} says how to prepare an image for the model"
+        )
+    return steps
+
+
+def find_steps(folder: Path) -> list[Step] | None:
     """From the first side file that lists any. They start from RGB pixels."""
     for path in find_side_files(folder):
         try:
@@ -27,7 +35,7 @@ def read_steps(folder: Path) -> list[Step]:
                 return [step for entry in entries for step in _read_step(entry, readers)]
         except (ModelFileError, UnsupportedError) as error:
             raise type(error)(f"{path}: {error}") from error
-    raise UsageError(f"no {' or '.join(SIDE_FILES)} in {folder} says how to prepare an image for the model")
+    return None
 
 
 def _find_listing(

@@ -60,8 +60,13 @@ def find_alias(path: Path, others: Iterable[Path]) -> Path | None:
 
 def output_path(given: AnyPath, default_name: str) -> Path:
     """A trailing separator, which `Path` would drop, means a folder to write `default_name` in."""
-    path, (folder, name) = as_path(given, "the output"), os.path.split(given)
-    return path / default_name if folder and name in ("", os.curdir) else path
+    path = as_path(given, "the output")
+    return path / default_name if names_folder(given) else path
+
+
+def names_folder(given: AnyPath) -> bool:
+    folder, name = os.path.split(given)
+    return bool(folder) and name in ("", os.curdir)
 
 
 def onnx_name(program: Path) -> str:
@@ -152,8 +157,12 @@ def exclusive(path: Path) -> Iterator[None]:
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     with staging(path) as stage, wrap_write_errors(path):
-        (stage / path.name).write_text(text, encoding="utf-8")
+        (stage / path.name).write_bytes(content)
         move({stage / path.name: path})
 
 

@@ -3,10 +3,11 @@
 import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import onnx
+from typing_extensions import Self
 
 from paddle2onnx_py.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT32, INT64, Array
 from paddle2onnx_py.ir.program import Op

@@ -10,8 +10,8 @@ from paddle2onnx_py.onnx_io.naming import paddle_op_name
 from paddle2onnx_py.options import Options
 from paddle2onnx_py.registry.plugins import load_plugins
 from paddle2onnx_py.verification.errors import RunError, RunTimeoutError
+from paddle2onnx_py.verification.final_check import FinalCheck
 from paddle2onnx_py.verification.inputs.samples import can_run_as_declared, collect_samples
-from paddle2onnx_py.verification.int8_check import check_int8
 from paddle2onnx_py.verification.interface import InterfaceError, format_shape, match_interfaces
 from paddle2onnx_py.verification.judge import Judge
 from paddle2onnx_py.verification.layer_check import Layer, check_against_layer
@@ -43,10 +43,10 @@ class Verifier:
         settings: VerifySettings,
         report: Report,
         layer: Layer | None = None,
-        int8_path: Path | None = None,
+        final_path: Path | None = None,
     ) -> None:
-        """With `int8_path`, `path` is the float file of the same model."""
-        self._int8_path = int8_path
+        """With `final_path`, `path` is the same model without `int8` and `preprocess`."""
+        self._final_path, self._preparation = final_path, edits.read_preparation(program, options)
         self._path, self._options, self._settings, self._report = path, options, settings, report
         if settings.runtime_python and not has_own_runtime(options.target):
             raise UsageError(
@@ -93,10 +93,15 @@ class Verifier:
                 index, reference, model, self._weights, self._path, self._runner, interface, tolerances
             )
             try:
-                samples = collect_samples(reference, interface, settings, tolerances.is_half)
+                samples = collect_samples(
+                    reference, interface, settings, tolerances.is_half, self._preparation
+                )
             except RunError as error:
                 return self._diagnose_paddle_failure(error, pair)
             verdict = Judge(pair, samples, report).decide()
+            if verdict.status == "passed" and self._final_path:
+                runner = OnnxRuntimeRunner(self._final_path, settings.time_limit)
+                verdict = FinalCheck(pair, runner, self._options, self._preparation).judge(samples, verdict)
         if verdict.status == "passed" and self._layer:
             main = index.program.main
             if weights or [x.var for x in interface.inputs] != main.args or interface.results != main.results:
@@ -105,9 +110,11 @@ class Verifier:
                 )
             else:
                 verdict = check_against_layer(self._layer, pair, samples, verdict)
-        if verdict.status == "passed" and self._int8_path:
-            return check_int8(self._int8_path, pair, samples, self._options, settings.time_limit, verdict)
-        if verdict.status == "passed" and has_own_runtime(target := self._options.target):
+        if (
+            verdict.status == "passed"
+            and not self._final_path
+            and has_own_runtime(target := self._options.target)
+        ):
             return check_in_target(target, pair, samples, settings, report, verdict)
         return verdict
 

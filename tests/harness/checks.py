@@ -40,8 +40,8 @@ def check(case, recording):
     for opset in dict.fromkeys([*OPSETS, case.min_opset]):
         try:
             _check_at(opset, case, recording)
-        except (Exception, pytest.fail.Exception) as error:
-            error.add_note(f"at opset {opset}, converting {recording.program}")
+        except (Exception, pytest.fail.Exception):
+            print(f"at opset {opset}, converting {recording.program}")
             raise
 
 

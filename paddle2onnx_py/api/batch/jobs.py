@@ -14,7 +14,7 @@ from typing import Any
 from paddle2onnx_py import __version__, parser
 from paddle2onnx_py.errors import ModelFileError, UsageError
 from paddle2onnx_py.options import AnyPath, Options
-from paddle2onnx_py.parser.side_files import find_side_files
+from paddle2onnx_py.parser.side_files import COPIED_FILES, find_side_files
 from paddle2onnx_py.support import files
 from paddle2onnx_py.verification.settings import VerifySettings
 
@@ -41,8 +41,11 @@ class Settings:
         options = Options.of(keywords)
         weights = {name: resolve_if_path(weight) for name, weight in options.set_weights.items()}
         plugins = [resolve(plugin) for plugin in options.plugins]
+        metadata = {key: x if isinstance(x, str) else resolve(x) for key, x in options.metadata.items()}
         calibration = tuple(map(resolve_if_path, options.calibration_sources))
-        options = dataclasses.replace(options, plugins=plugins, set_weights=weights, calibration=calibration)
+        options = dataclasses.replace(
+            options, plugins=plugins, set_weights=weights, calibration=calibration, metadata=metadata
+        )
         return cls(options, params, _verify_settings(verify, resolve_if_path))
 
     def keywords(self) -> dict[str, Any]:
@@ -78,9 +81,12 @@ class Job:
     is_named: bool  # the user chose the output
     replaces: files.Stamp | None = None  # its own older output, which is the only file that it may replace
     taken: Path | None = None  # the output that it would have had, if that were not another model's
+    side_files: Mapping[str, files.Stamp] | None = None  # its own older copies; None if it is to get none
 
     @functools.cached_property
     def weights(self) -> list[Path]:
+        if archive := parser.find_archive(self.model):
+            return [archive]
         try:
             return parser.locate(self.model, self.settings.params).weights
         except ModelFileError:  # for the worker to report
@@ -97,7 +103,7 @@ class Job:
 
 def fingerprints(jobs: Iterable[Job]) -> dict[Path, str]:
     """A digest of each job's inputs, by its output."""
-    side_files = functools.cache(find_side_files)
+    side_files = functools.cache(functools.partial(find_side_files, names=COPIED_FILES))
     return {
         job.output: _digest([__version__, job.model, job.weights, side_files(job.model.parent), job.settings])
         for job in jobs

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,11 @@ from paddle2onnx_py.options import AnyPath, Options
 from paddle2onnx_py.parser.file_type import wrap_os_errors
 from paddle2onnx_py.support import files
 
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
 VERSION = 1
 MAX_BYTES = 16 << 20
 
@@ -26,6 +30,7 @@ class Entry:
     path: Path  # a model, or a folder of them
     settings: Settings
     output: Path | None = None  # relative to the output folder
+    place: Path | None = None  # for a model in an archive: where its program would be if that were extracted
 
 
 def read(path: Path, given: Mapping[str, Any]) -> list[Entry]:

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 from paddle2onnx_py import parser
 from paddle2onnx_py.api.batch import manifest
+from paddle2onnx_py.api.batch.archived import find_in_archive
 from paddle2onnx_py.api.batch.jobs import Job, Settings, absolute
 from paddle2onnx_py.api.batch.manifest import Entry
 from paddle2onnx_py.api.batch.state import State
 from paddle2onnx_py.errors import ModelFileError, UsageError
+from paddle2onnx_py.parser.model_files import find_archives
 from paddle2onnx_py.support import files
 
 
@@ -34,7 +36,8 @@ def find(paths: list[Path], options: Mapping[str, Any]) -> Found:
         entries += (
             manifest.read(path, _given_options(options, settings)) if is_manifest else [Entry(path, settings)]
         )
-    folders = [path if path.is_dir() else path.parent for path in {*paths, *(e.path for e in entries)}]
+    sources = {parser.find_archive(path) or path for path in (*paths, *(e.path for e in entries))}
+    folders = [path if path.is_dir() else path.parent for path in sources]
     depth = len(os.path.commonprefix([folder.parts for folder in folders]))  # noqa: RUF071
     return Found(_expand_entries(entries), depth)
 
@@ -46,7 +49,14 @@ def jobs(found: Found, state: State, occupied: Collection[Path] = ()) -> list[Jo
     for entry in found.entries:
         output = state.folder / (entry.output or names[entry.path])
         replaces, usual = state.own_stamp(entry.path, output), None if entry.output else taken.get(entry.path)
-        planned.append(Job(entry.path, output, entry.settings, entry.output is not None, replaces, usual))
+        # Toolkits pair the side files with the usual name, so another name gets none.
+        has_side_files = (
+            output.name == files.onnx_name(entry.place or entry.path) if entry.output else not usual
+        )
+        own = state.own_side_files(entry.path, output) if has_side_files else None
+        planned.append(
+            Job(entry.path, output, entry.settings, entry.output is not None, replaces, usual, own)
+        )
     _check_collisions(planned)
     return planned
 
@@ -62,21 +72,34 @@ def _expand_entries(entries: list[Entry]) -> list[Entry]:
     errors = []
     for entry in entries:
         try:
-            below = parser.find_models(entry.path, recursive=True) if entry.path.is_dir() else []
-            programs = below or [parser.locate(entry.path).program]
+            programs = _find_programs(entry.path)
         except ModelFileError as error:
             errors.append(error)
-            programs = [entry.path]
+            programs = {entry.path: None}
         if len(programs) > 1 and (entry.output or entry.settings.params):
             key = "output" if entry.output else "params"
             raise UsageError(f"{entry.path} holds {len(programs)} models, which cannot share one {key}")
-        for program in programs:
-            first = found.setdefault((program, entry.output), Entry(program, entry.settings, entry.output))
+        for program, place in programs.items():
+            first = found.setdefault(
+                (program, entry.output), Entry(program, entry.settings, entry.output, place)
+            )
             if first.settings is not entry.settings and _has_other_settings(first, entry):
                 raise UsageError(f"{program} is listed with two sets of options; give each its own output")
     if len(errors) == len(entries):
         raise errors[0]
     return list(found.values())
+
+
+def _find_programs(path: Path) -> dict[Path, Path | None]:
+    """Each program, with its place if it is in an archive."""
+    if parser.find_archive(path):
+        return dict(find_in_archive(path, is_named=True))
+    if not path.is_dir():
+        return {parser.locate(path).program: None}
+    found: dict[Path, Path | None] = dict.fromkeys(parser.find_models(path, recursive=True))
+    for archive in find_archives(path, recursive=True):
+        found.update(find_in_archive(archive, is_named=False))
+    return found or {parser.locate(path).program: None}
 
 
 def _has_other_settings(first: Entry, second: Entry) -> bool:
@@ -98,12 +121,20 @@ def _choose_outputs(
     for path, record in state.records.items():
         model, output = Path(record.model), Path(record.output)
         is_reassigned = _fold_case(output) in named and not files.stamp(path)
-        if _fold_case(output) not in taken and not is_reassigned and files.stamp(model):
+        if (
+            _fold_case(output) not in taken
+            and not is_reassigned
+            and files.stamp(parser.find_archive(model) or model)
+        ):
             taken.add(_fold_case(output))
             if not record.is_named:
                 chosen[model] = output
 
-    new = {e.path: _relative_place(e.path, depth) for e in entries if not e.output and e.path not in chosen}
+    new = {
+        e.path: _relative_place(e.place or e.path, depth)
+        for e in entries
+        if not e.output and e.path not in chosen
+    }
     usual = {model: _candidate_name(place, 0, model) for model, place in new.items()}
     displaced = {
         model: state.folder / candidate

@@ -29,13 +29,14 @@ class Outcome:
     nbytes: int | None = None
     data_path: Path | None = None
     verified: bool = False
+    side_files: list[Path] = field(default_factory=list)  # the copies beside the output; not in the report
     # Of one that failed:
     reason: Reason | None = None
     error: str | None = None
     missing: dict[str, int] = field(default_factory=dict)  # the ops that have no mapper, with their counts
 
     def to_dict(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in Outcome.__slots__}
+        values = {name: getattr(self, name) for name in Outcome.__slots__ if name != "side_files"}
         return {name: str(value) if isinstance(value, Path) else value for name, value in values.items()}
 
 

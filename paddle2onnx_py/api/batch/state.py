@@ -44,6 +44,10 @@ class State:
         record = self.records.get(output)
         return files.stamp(output) if record and not record.is_claim and Path(record.model) == model else None
 
+    def own_side_files(self, model: Path, output: Path) -> dict[str, files.Stamp]:
+        record = self.records.get(output)
+        return record.side_files if record and Path(record.model) == model else {}
+
     def find_unchanged(self, job: Job, fingerprint: str) -> Outcome | None:
         """The earlier outcome, if neither what went in nor what came out has changed."""
         record = self.records.get(job.output)
@@ -51,6 +55,9 @@ class State:
             return None
         data_path = job.output.with_name(record.data_name) if record.data_name else None
         if record.stamps != _stamps(job.output, data_path) or None in record.stamps:
+            return None
+        side_files = [job.output.with_name(name) for name in record.side_files]
+        if not all(path.is_file() for path in side_files):
             return None
         return Outcome(
             job.model,
@@ -62,6 +69,7 @@ class State:
             nbytes=record.nbytes,
             data_path=data_path,
             verified=job.settings.verify is not None,
+            side_files=side_files,
         )
 
     def record(self, job: Job, fingerprint: str, outcome: Outcome) -> None:
@@ -74,6 +82,7 @@ class State:
             nodes=outcome.nodes,
             nbytes=outcome.nbytes,
             warnings=outcome.warnings,
+            side_files={path.name: stamp for path in outcome.side_files if (stamp := files.stamp(path))},
         )
         journal.append(self.folder, record)
 

@@ -8,6 +8,7 @@ import os
 import pickle
 import shutil
 import time
+from pathlib import Path
 from typing import Any
 
 from paddle2onnx_py import errors
@@ -55,15 +56,18 @@ def stop() -> None:
 
 
 def _convert(request: bytes) -> dict[str, Any]:
+    from paddle2onnx_py.api import live, toolkit_folder
     from paddle2onnx_py.api.convert import convert_saved
-    from paddle2onnx_py.api.live import Saved
 
     try:
         job = pickle.loads(request)
         settings, reservation = job.settings, destinations.Reservation(job.replaces, _readers)
-        done = convert_saved(
-            Saved(job.model), job.output, settings.params, settings.options, settings.verify, reservation
-        )
+        with live.as_saved(job.model, settings.params) as saved:
+            done = convert_saved(
+                saved, job.output, settings.params, settings.options, settings.verify, reservation
+            )
+            folders, own = (Path(saved.path).parent, job.output.parent), job.side_files
+            copies = [] if own is None else toolkit_folder.copy_side_files(*folders, own)
     except (Exception, SystemExit) as error:
         reason = next((reason for kind, reason in _REASONS.items() if isinstance(error, kind)), None)
         return {
@@ -79,5 +83,6 @@ def _convert(request: bytes) -> dict[str, Any]:
         "nodes": done.nodes,
         "nbytes": done.nbytes,
         "data_path": done.data_path,
+        "side_files": copies,
         "verified": job.settings.verify is not None,
     }

@@ -9,6 +9,7 @@ import numpy as np
 
 from paddle2onnx_py.ir.dtypes import BOOL, Array
 from paddle2onnx_py.ir.program import Var, variables
+from paddle2onnx_py.preprocessing.preparation import Preparation
 from paddle2onnx_py.verification import op_traits
 from paddle2onnx_py.verification.errors import CrashError, RunError, RunTimeoutError
 from paddle2onnx_py.verification.inputs.feeds import PROFILES, Feed, FeedGenerator, Profile, Transform
@@ -37,11 +38,17 @@ class Sample:
 
 
 def collect_samples(
-    reference: Reference, interface: Interface, settings: VerifySettings, is_half: bool = False
+    reference: Reference,
+    interface: Interface,
+    settings: VerifySettings,
+    is_half: bool = False,
+    preparation: Preparation | None = None,
 ) -> list[Sample]:
     """Raises `RunError` if Paddle fails on one of the user's feeds, or on all the generated ones."""
     if settings.feeds:
-        feeds = list(read_feeds(settings.feeds, interface.inputs, reference.index.program.path.parent))
+        feeds = list(
+            read_feeds(settings.feeds, interface.inputs, reference.index.program.path.parent, preparation)
+        )
         return [Sample(label, feed, reference.run(feed, interface.results)) for label, feed in feeds]
     profiles = [profile._replace(magnitude=1) for profile in PROFILES] if is_half else PROFILES
     try:

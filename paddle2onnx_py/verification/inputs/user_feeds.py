@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from paddle2onnx_py.errors import ModelFileError, UsageError, warn
-from paddle2onnx_py.ir.dtypes import Array, is_float
+from paddle2onnx_py.ir.dtypes import UINT8, Array, is_float
 from paddle2onnx_py.options import AnyPath
 from paddle2onnx_py.parser.file_type import wrap_os_errors
 from paddle2onnx_py.preprocessing import images
+from paddle2onnx_py.preprocessing.preparation import Preparation
 from paddle2onnx_py.preprocessing.side_file import read_steps
 from paddle2onnx_py.verification.errors import missing_module
 from paddle2onnx_py.verification.inputs.feeds import Feed
@@ -25,10 +26,12 @@ def read_feeds(
     sources: Sequence[AnyPath | Mapping[str, Any]],
     inputs: Sequence[Input],
     model_folder: Path,
+    preparation: Preparation | None,
     max_files: int = MAX_FILES,
 ) -> Iterator[tuple[str, Feed]]:
-    """Each feed, with a label for the report."""
-    steps = functools.cache(functools.partial(read_steps, model_folder))
+    """Each feed as Paddle takes it, with a label. With a preparation, arrays may also hold pixels."""
+    steps = functools.cache(lambda: preparation.steps if preparation else read_steps(model_folder))
+    check = functools.partial(_check, inputs=inputs, preparation=preparation)
 
     def load(path: Path) -> Mapping[str, Array]:
         if path.suffix.lower() == ".npy":
@@ -42,11 +45,10 @@ def read_feeds(
 
     for number, source in enumerate(sources, 1):
         if isinstance(source, Mapping):
-            yield f"feed {number}", _check(source, inputs, "a feed")
+            yield f"feed {number}", check(source, "a feed")
         else:
             yield from (
-                (str(path), _check(load(path), inputs, str(path)))
-                for path in _list_files(Path(source), max_files)
+                (str(path), check(load(path), str(path))) for path in _list_files(Path(source), max_files)
             )
 
 
@@ -84,7 +86,9 @@ def _load_npz(path: Path) -> dict[str, Array]:
         raise ModelFileError(f"{path}: not an .npz file of plain arrays, as numpy.savez writes") from error
 
 
-def _check(arrays: Mapping[str, Any], inputs: Sequence[Input], label: str) -> Feed:
+def _check(
+    arrays: Mapping[str, Any], label: str, inputs: Sequence[Input], preparation: Preparation | None
+) -> Feed:
     """The arrays may have either model's input names."""
     feed = {}
     for x in inputs:
@@ -96,6 +100,8 @@ def _check(arrays: Mapping[str, Any], inputs: Sequence[Input], label: str) -> Fe
             array = np.asarray(arrays[name])
         except ValueError as error:
             raise UsageError(f"{label}: {name} is not an array: {error}") from error
+        if preparation and x.var.name == preparation.input_name and _holds_pixels(array):
+            array = preparation.to_input(array)
         if not are_compatible(array.shape, x.shape):
             raise UsageError(
                 f"{label}: {name} has the shape {list(array.shape)}, not {format_shape(x.shape)}"
@@ -106,3 +112,7 @@ def _check(arrays: Mapping[str, Any], inputs: Sequence[Input], label: str) -> Fe
                 raise UsageError(f"{label}: {name} holds {array.dtype} values that are not {x.dtype}")
         feed[x.var] = array.astype(x.dtype)
     return feed
+
+
+def _holds_pixels(array: Array) -> bool:
+    return array.dtype == UINT8 and array.ndim == 4 and array.shape[3] == 3

@@ -36,7 +36,7 @@ def test_failures_are_reported_and_cost_only_themselves(zoo, capsys):
         ["crashed", None, "broken", "refused", "refused", "broken", "broken"]
     )
     assert list(report["missing_ops"].items()) == [("common", 2), ("rare", 1)]
-    assert zoo.written() == ["good/model.onnx"]
+    assert zoo.written() == ["good/inference.yml", "good/model.onnx"]
     expected = convert(good, plugins=[zoo.plugin]).model.SerializeToString()
     assert (zoo.out / "good/model.onnx").read_bytes() == expected
     said = capsys.readouterr().out
