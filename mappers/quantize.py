@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from paddle2onnx_py import Helper, Trait, UnsupportedError, Value, mapper
+from paddle2onnx_py.ir.dtypes import FLOAT32, INT8, Array
+from paddle2onnx_py.ir.weights import CompressedWeight, ComputedWeight
 
 from .common.quant_params import QuantParams, abs_max
 
@@ -133,3 +137,49 @@ def dequantize_per_channel(
     else:
         both = weight_scale * input_scale
     return QuantParams(both, _qmax(quant_bits[0]) * _qmax(quant_bits[1]), x_num_col_dims).dequantize(g, x)
+
+
+# By the bits of a weight and by whether it is for Volta GPUs: the axes in which Paddle stores the matrix,
+# of which capitals belong to the input channels, their sizes, and their order in the plain matrix.
+_INTERLEAVINGS = {
+    (8, False): ("nAmBCD", {"m": 2, "B": 4, "C": 8, "D": 2}, "ABDCnm"),
+    (4, False): ("nAmBCD", {"m": 4, "B": 2, "C": 8, "D": 4}, "ABDCnm"),
+    (8, True): ("Anml", {"m": 2, "l": 2}, "Anlm"),
+    (4, True): ("Anml", {"m": 2, "l": 4}, "Anlm"),
+}
+
+
+@mapper("weight_only_linear")
+def weight_only_linear(
+    g: Helper,
+    x: Value,
+    weight: Value,
+    bias: Value | None,
+    scales: Value,
+    *,
+    weight_dtype: str,
+    arch: int = 80,
+    group_size: int = -1,
+) -> Value:
+    """`weight` is laid out for a GPU's kernel, as `weight_quantize` gives it."""
+    if weight_dtype not in ("int4", "int8") or arch not in (70, 75, 80, 86, 89, 90) or not weight.is_constant:
+        raise UnsupportedError(
+            f"it needs stored weights of int4 or int8, for an arch from 70 to 90, not {arch}"
+        )
+    bits, depth, width = int(weight_dtype[3:]), int(weight.dims[1]), int(scales.dims[-1])
+    stored, sizes, plain = _INTERLEAVINGS[bits, arch == 70]
+    sizes = {**sizes, "A": depth if arch == 70 else depth // 64, "n": -1}
+
+    def unpack() -> Array:
+        numbers = weight.array().view(np.uint8).reshape(-1, 1)
+        numbers = numbers if bits == 8 else np.hstack([numbers & 15, numbers >> 4])
+        matrix = np.einsum(f"{stored}->{plain}", numbers.reshape([sizes[axis] for axis in stored]))
+        return np.asarray(matrix.astype(np.int16) - (1 << bits - 1), INT8)
+
+    groups = 1 if group_size < 0 else depth // group_size
+    matrix = CompressedWeight(
+        ComputedWeight(INT8, (groups, depth // groups, width), unpack),
+        scales.array().astype(FLOAT32).reshape(groups, 1, width),
+    )
+    y = g.MatMul(x, g.cast(g.Reshape(g.constant(matrix), [depth, width]), x.dtype))
+    return y + bias if bias else y

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from paddle2onnx_py import Helper, Step, Trait, UnsupportedError, Value, Vector, mapper
+from paddle2onnx_py.helper.selection import count_true, top_k
 from paddle2onnx_py.ir.dtypes import FLOAT32, FLOAT64, INT64, DType
 from paddle2onnx_py.ir.program import Op
 
@@ -129,6 +130,21 @@ def multinomial(g: Helper, x: Value, num_samples: Vector, *, replacement: bool =
     # The outcomes with the largest weight / Exp(1) are a sample without replacement.
     rates = g.cast(x, FLOAT64 if x.dtype == FLOAT64 else FLOAT32)
     return g.emit_many("TopK", 2, rates / _sample_exponential(g, g.dims(x), rates.dtype), num_samples)[1]
+
+
+@mapper("top_p_sampling", ignore=["seed"], only={"k": 0, "mode": "truncated"}, traits=Trait.RANDOM)
+def top_p_sampling(
+    g: Helper, x: Value, top_p: Value, threshold: Value | None, seeds: Value | None
+) -> tuple[Value, Value]:
+    """Draws a point below `top_p` in the cumulative sum of the sorted probabilities."""
+    ranked, ids = top_k(g, x)
+    point = _sample_uniform(g, g.vector([g.dim(x, 0), 1])) * g.cast(g.Reshape(top_p, [-1, 1]), FLOAT32)
+    rank = g.Min(count_true(g, g.Less(g.CumSum(g.cast(ranked, FLOAT32), 1), point)), g.dim(x, 1) - 1)
+    if threshold:  # a token below it gives way to the last one that reaches it
+        reaching = count_true(g, g.LessOrEqual(g.Reshape(threshold, [-1, 1]), ranked))
+        rank = g.Min(rank, g.Max(reaching - 1, 0))
+    chosen = g.Unsqueeze(rank, [1])
+    return g.GatherElements(ranked, chosen, axis=1), g.GatherElements(ids, chosen, axis=1)
 
 
 @mapper("gumbel_softmax", traits=Trait.RANDOM)

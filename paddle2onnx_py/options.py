@@ -165,6 +165,9 @@ class Options(OptionSet):
     inputs: Sequence[str] = option((), _TENSORS, "--inputs A,B", "start at these tensors")
     outputs: Sequence[str] = option((), _TENSORS, "--outputs A,B", "stop at these tensors")
     drop_nms: bool = option(False, _BOOLEAN, "--drop-nms", "stop at a detector's boxes and scores")
+    state_as_io: bool = option(
+        False, _BOOLEAN, "--state-as-io", "make each buffer that a run changes an input and an output"
+    )
     rename: Mapping[str, str] = option({}, _NEW_NAMES, "--rename OLD=NEW", "rename an input or an output")
     set_weights: Mapping[str, NewWeight] = option(
         {}, _WEIGHTS, "--set-weight NAME=FILE.npy", "replace a weight"

@@ -18,6 +18,7 @@ from paddle2onnx_py.lowering import OpsetTooLowError, lower
 from paddle2onnx_py.options import Options
 from paddle2onnx_py.passes.output_ranks import declare_output_ranks, likeliest_ranks
 from paddle2onnx_py.passes.prepend_preprocessing import prepend_preprocessing
+from paddle2onnx_py.precision.compressed import keep_compressed
 from paddle2onnx_py.registry.plugins import load_plugins
 from paddle2onnx_py.rewriter import remove_dead_code
 from paddle2onnx_py.target import Target
@@ -35,6 +36,8 @@ def build_model(program: Program, options: Options, quantize: Quantizer | None =
         with load_plugins(options.plugins, options.custom_ops):
             metadata = edits.collect_metadata(program, options.metadata)  # before a cut replaces the outputs
             edits.set_weights(program, options.set_weights)
+            metadata |= edits.describe_initial_state(program, options)
+            options = edits.expose_state(program, options)
             removed = {var.name for var in program.main.args}
             edits.cut(program, options)
             removed -= {var.name for var in program.main.args}
@@ -48,8 +51,10 @@ def build_model(program: Program, options: Options, quantize: Quantizer | None =
     except UnsupportedError as error:
         error.args = (f"{program.path}: {error}",)
         raise
-    for value, name in zip(graph.inputs, inputs, strict=True):
+    for value, name in zip(graph.inputs, inputs, strict=False):
         value.name = names[name]
+    for value in graph.inputs[len(inputs) :]:
+        value.name = f"{names[value.name.removesuffix('_lengths')]}_lengths"
     outputs = [names[name] for name in program.output_names]
     return Model(graph, outputs, opset, metadata=metadata)
 
@@ -112,6 +117,8 @@ def _build(
         convert_to_float16(graph, io=options.fp16_io)
     if quantize:
         quantize(graph, target)
+    if target.int8_activations:  # the other runtimes need each weight as a plain constant
+        keep_compressed(graph)
     lower(graph, target)
     remove_dead_code(graph)
     declare_output_ranks(graph, ranks)

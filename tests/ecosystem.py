@@ -57,7 +57,10 @@ def write_models():
         "unclip_ratio": 1.5,
     }
     settings = {
-        "det": ([{"DetResizeForTest": {"resize_long": 960}}, {"NormalizeImage": normalize}], boxes),
+        "det": (
+            [{"DetResizeForTest": {"resize_long": 960}}, {"NormalizeImage": normalize}, {"ToCHWImage": None}],
+            boxes,
+        ),
         "rec": (
             [{"RecResizeImg": {"image_shape": [3, 48, 320]}}],
             {"name": "CTCLabelDecode", "character_dict": characters},
@@ -106,7 +109,7 @@ def check_texts():
     }
     expected = PaddleOCR(**in_paddle, enable_mkldnn=False).predict("page.png")[0]["rec_texts"]
     found = {"PaddleOCR after batch": recipe["texts"], "RapidOCR after batch": recipe["rapid_texts"]}
-    found["PaddleX after paddlex"] = run_recipe("A PaddleX pipeline")["texts"]
+    check_pipeline(run_recipe("A PaddleX pipeline"))
     from_paddlex = {
         key: x.replace("onnx/", "plugin/") if "dir" in key else x for key, x in recipe["models"].items()
     }
@@ -119,6 +122,15 @@ def check_texts():
         print(f"{name:24}{list(texts)}")
         assert ["".join(x.split()) for x in texts] == ["".join(x.split()) for x in LINES]
         assert "Rapid" in name or list(texts) == expected  # RapidOCR cuts the lines out differently
+
+
+def check_pipeline(recipe):
+    for module in recipe["config"]["SubModules"].values():
+        module["model_dir"] = module["model_dir"].replace("plugin/", "ocr/")
+    settings = {"engine": "paddle_static", "engine_config": {"run_mode": "paddle"}}
+    expected = next(recipe["create_pipeline"](config=recipe["config"], **settings).predict("page.png"))
+    print(f"{'PaddleX after paddlex':24}{recipe['texts']}")
+    assert recipe["texts"] == expected["rec_texts"] != []
 
 
 def check_export():

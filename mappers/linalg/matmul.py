@@ -26,7 +26,7 @@ def matmul_with_flatten(
     return g.MatMul(x, y)
 
 
-@mapper("fc", only={"padding_weights": False})
+@mapper("fc", "gemm_epilogue", only={"padding_weights": False})
 def fc(
     g: Helper, x: Value, w: Value, bias: Value | None, *, in_num_col_dims: int = 1, activation_type: str = ""
 ) -> Value:

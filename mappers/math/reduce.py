@@ -7,7 +7,7 @@ from typing import TypeAlias
 from paddle2onnx_py import Helper, Trait, UnsupportedError, Value, Vector, mapper
 from paddle2onnx_py.helper import shape_values
 from paddle2onnx_py.helper.guards import may_be_empty, may_be_nan
-from paddle2onnx_py.ir.dtypes import BOOL, INT32, INT64, DType, is_float, is_integer
+from paddle2onnx_py.ir.dtypes import BOOL, FLOAT32, INT32, INT64, DType, is_float, is_integer
 
 Axes: TypeAlias = Value | Sequence[int]
 
@@ -231,3 +231,15 @@ def _arg_reduce(g: Helper, op_type: str, x: Value, axis: Value | None, keepdim: 
     index = g.emit(op_type, g.Reshape(x, three_axes, allowzero=1), axis=1)
     shape = g.refine_shape(g.vector([before, *[1] * keepdim, after]), [x.rank if keepdim else x.rank - 1])
     return g.Reshape(index, shape, allowzero=1)
+
+
+@mapper(
+    "check_numerics",
+    ignore=["check_nan_inf_level", "op_type", "stack_height_limit", "var_name"],
+    only={"output_dir": ""},
+)
+def check_numerics(g: Helper, x: Value) -> tuple[Value, Value]:
+    """The counts of NaN, infinity and zero, and the largest, smallest and mean value. Nothing is raised."""
+    x = g.cast(g.flatten(x), FLOAT32)
+    counts = [g.ReduceSum(g.cast(found, INT64)) for found in (g.IsNaN(x), g.IsInf(x), g.Equal(x, 0))]
+    return g.Concat(*counts, axis=0), g.Concat(g.ReduceMax(x), g.ReduceMin(x), g.ReduceMean(x), axis=0)

@@ -15,14 +15,14 @@ _REDUCTIONS = {"SUM": "add", "MEAN": "add", "MAX": "max", "MIN": "min"}
 def segment_pool(g: Helper, x: Value, segment_ids: Value, *, pooltype: str = "SUM") -> Value:
     ids = g.vector(segment_ids)
     count = g.Gather(g.vector([-1, ids]), [-1]) + 1  # the ids are sorted, and there may be none
-    return _reduce_segments(g, x, ids, count, pooltype)
+    return reduce_segments(g, x, ids, count, pooltype)
 
 
 @mapper("send_u_recv")
 def send_u_recv(
     g: Helper, x: Value, src_index: Vector, dst_index: Vector, out_size: Vector, *, reduce_op: str = "SUM"
 ) -> Value:
-    return _reduce_segments(g, g.Gather(x, src_index), dst_index, _node_count(g, x, out_size), reduce_op)
+    return reduce_segments(g, g.Gather(x, src_index), dst_index, _node_count(g, x, out_size), reduce_op)
 
 
 @mapper("send_ue_recv")
@@ -37,15 +37,15 @@ def send_ue_recv(
     message_op: str = "ADD",
     reduce_op: str = "SUM",
 ) -> Value:
-    messages = _compute_messages(g, g.Gather(x, src_index), y, message_op)
-    return _reduce_segments(g, messages, dst_index, _node_count(g, x, out_size), reduce_op)
+    messages = compute_messages(g, g.Gather(x, src_index), y, message_op)
+    return reduce_segments(g, messages, dst_index, _node_count(g, x, out_size), reduce_op)
 
 
 @mapper("send_uv")
 def send_uv(
     g: Helper, x: Value, y: Value, src_index: Vector, dst_index: Vector, *, message_op: str = "ADD"
 ) -> Value:
-    return _compute_messages(g, g.Gather(x, src_index), g.Gather(y, dst_index), message_op)
+    return compute_messages(g, g.Gather(x, src_index), g.Gather(y, dst_index), message_op)
 
 
 @mapper("reindex_graph", traits=Trait.UNCHECKED)
@@ -65,14 +65,17 @@ def _node_count(g: Helper, x: Value, out_size: Value) -> Value:
     return g.Where(g.Greater(out_size, 0), out_size, g.dim(x, 0))
 
 
-def _compute_messages(g: Helper, x: Value, y: Value, message_op: str) -> Value:
+def compute_messages(g: Helper, x: Value, y: Value, message_op: str) -> Value:
+    return g.emit(_MESSAGES[message_op], *align_messages(g, x, y))
+
+
+def align_messages(g: Helper, x: Value, y: Value) -> list[Value]:
     """The first axis counts the edges, and those after it broadcast."""
     rank = max(x.rank, y.rank, 2)
-    x, y = (g.Unsqueeze(part, list(range(1, 1 + rank - part.rank))) for part in (x, y))
-    return g.emit(_MESSAGES[message_op], x, y)
+    return [g.Unsqueeze(part, list(range(1, 1 + rank - part.rank))) for part in (x, y)]
 
 
-def _reduce_segments(g: Helper, rows: Value, ids: Value, count: Value, reduce_op: str) -> Value:
+def reduce_segments(g: Helper, rows: Value, ids: Value, count: Value, reduce_op: str) -> Value:
     """Reduce the rows that share an id. An id that no row has gets zeros."""
     reduction = _REDUCTIONS[reduce_op]
     zeros = g.full([count, g.dims(rows, 1)], 0, rows.dtype)

@@ -1,6 +1,6 @@
 """Convolutions and transposed convolutions."""
 
-from paddle2onnx_py import Helper, Value, Vector, mapper
+from paddle2onnx_py import Helper, UnsupportedError, Value, Vector, mapper
 from paddle2onnx_py.helper.padding import same_pads
 from paddle2onnx_py.ir.dims import Shape
 
@@ -40,6 +40,7 @@ def conv(
     data_format: str = "NCHW",
 ) -> Value:
     x, kernel, auto_pad = channels_first(g, x, data_format), weight.dims[2:], None
+    rank = len(strides) + 2
     if padding_algorithm == "SAME":
         dilations = [1] * len(kernel)  # as Paddle does
     pads = static_pads(x.dims[2:], kernel, strides, paddings, padding_algorithm)
@@ -60,7 +61,7 @@ def conv(
         dilations=dilations,
         group=groups,
     )
-    return in_layout(g, y, data_format)
+    return in_layout(g, g.refine_shape(y, [None] * rank), data_format)
 
 
 @mapper("conv2d_transpose", "conv3d_transpose", "depthwise_conv2d_transpose")
@@ -109,3 +110,40 @@ def conv_transpose(
         return in_layout(g, emit(pads, extra.array().tolist()), data_format)
     largest = emit(None, [stride - 1 for stride in strides])
     return in_layout(g, g.Slice(largest, before, before + size, list(range(2, 2 + rank))), data_format)
+
+
+@mapper(
+    "fused_conv2d_add_act", ignore=["exhaustive_search", "workspace_size_MB"], only={"split_channels": []}
+)
+def conv_add_activation(
+    g: Helper,
+    x: Value,
+    weight: Value,
+    bias: Value,
+    residual: Value | None,
+    *,
+    strides: list[int],
+    paddings: list[int],
+    dilations: list[int],
+    padding_algorithm: str = "EXPLICIT",
+    groups: int = 1,
+    data_format: str = "NCHW",
+    activation: str = "relu",
+    fuse_alpha: float = 0.0,
+) -> Value:
+    if data_format != "NCHW" or activation not in (
+        "identity",
+        "leaky_relu",
+        "relu",
+        "sigmoid",
+        "swish",
+        "tanh",
+    ):
+        raise UnsupportedError(f"the layout {data_format} with the activation {activation} is not understood")
+    window = {"strides": strides, "paddings": paddings, "dilations": dilations}
+    y = conv(g, x, weight, padding_algorithm=padding_algorithm, groups=groups, data_format="NCHW", **window)
+    y = y + g.Reshape(bias, [-1, 1, 1])
+    y = y + residual if residual else y
+    if activation in ("leaky_relu", "swish"):
+        return y * g.Sigmoid(y) if activation == "swish" else g.LeakyRelu(y, alpha=fuse_alpha)
+    return g.emit(activation.title(), y)

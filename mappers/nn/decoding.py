@@ -3,6 +3,8 @@
 from paddle2onnx_py import Helper, Step, Trait, Value, mapper
 from paddle2onnx_py.ir.dtypes import INT64
 
+from ..sequence.packed import Packed
+
 
 @mapper("gather_tree")
 def gather_tree(g: Helper, ids: Value, parents: Value) -> Value:
@@ -24,8 +26,21 @@ def viterbi_decode(
 
 
 @mapper("crf_decoding", traits=Trait.DISCONTINUOUS | Trait.ANY_SIZE)
-def crf_decoding(g: Helper, emission: Value, transition: Value, label: Value | None, length: Value) -> Value:
-    """With labels, the result tells where the path agrees with them."""
+def crf_decoding(
+    g: Helper,
+    emission: Value,
+    transition: Value,
+    label: Value | None,
+    length: Value | None,
+    lengths: Value | None,
+) -> Value:
+    """With labels, the result tells where the path agrees with them. Without `length`, it takes a LoD."""
+    if length is None:
+        packed = Packed(g, lengths, emission)
+        padded = crf_decoding(
+            g, packed.pad(emission), transition, label and packed.pad(label), packed.lengths, None
+        )
+        return g.Unsqueeze(packed.unpad(padded), [1])
     start, stop, between = g.Gather(transition, 0), g.Gather(transition, 1), g.slice(transition, 0, 2)
     steps = g.scalar(g.dim(emission, 1))
     path = _viterbi(g, emission, between, start, stop, length, steps)[1]

@@ -86,7 +86,7 @@ def _check_request(functions: Mapping[str, Signature], options: Options, share_w
             raise UsageError(f"function {name} must be a pair of lists, (inputs, outputs), not {signature!r}")
     if len({name.casefold() for name in functions}) < len(functions):
         raise UsageError("the names of two functions differ only in case, which some file systems ignore")
-    if options.inputs or options.outputs:
+    if options.inputs or options.outputs or options.state_as_io:
         raise UsageError("each function names its own inputs and outputs, so they cannot be given for all")
     if options.drop_nms and all(outputs for _, outputs in functions.values()):
         raise UsageError("dropping NMS chooses the outputs, so leave those of one function empty")

@@ -56,7 +56,7 @@ def calibrate(graph: Graph, target: Target, program: Program, options: Options) 
 def _read_feeds(graph: Graph, program: Program, options: Options) -> list[Feed]:
     preparation, inputs, feeds = edits.read_preparation(program, options), [], []
     image = preparation and next(var for var in program.main.args if var.name == preparation.input_name)
-    for var, x in zip(program.main.args, graph.inputs, strict=True):
+    for var, x in zip(program.main.args, graph.inputs, strict=False):
         shape = list(x.dims)
         if preparation and var is image:  # feeds are read as Paddle takes them
             shape.insert(preparation.channel_axis, shape.pop())

@@ -14,7 +14,7 @@ from paddle2onnx_py.verification.settings import VerifySettings
 # The options that change what the model computes, and that verification must therefore know.
 EDITS = (
     *("input_shapes", "inputs", "outputs", "drop_nms", "rename", "set_weights", "plugins", "custom_ops"),
-    *("preprocess", "mean", "std", "bgr"),
+    *("preprocess", "mean", "std", "bgr", "state_as_io"),
 )
 
 

@@ -9,6 +9,7 @@ from paddle2onnx_py.edits.names import resolve_renames
 from paddle2onnx_py.edits.preparation import read_preparation
 from paddle2onnx_py.edits.shape_errors import check_sizes, wrap_shape_errors
 from paddle2onnx_py.edits.shapes import resolve_input_shapes
+from paddle2onnx_py.edits.state import describe_initial_state, expose_state
 from paddle2onnx_py.edits.weights import set_weights
 from paddle2onnx_py.ir.program import Program
 from paddle2onnx_py.options import Options
@@ -18,6 +19,8 @@ __all__ = [
     "check_sizes",
     "collect_metadata",
     "cut",
+    "describe_initial_state",
+    "expose_state",
     "find_boundary",
     "read_preparation",
     "resolve_input_shapes",

@@ -43,6 +43,7 @@ class Control(Builder):
         self.lods: dict[str, Value] = {}
         # Results whose rank the data could change, but which are to have the one that is most likely.
         self.assumed_ranks: set[Var] = set()
+        self.optional_inputs: list[Value] = []  # that mappers add to the model
         self._undefined: set[Value] = set()
 
     def assumes_rank(self, position: int = 0) -> bool:

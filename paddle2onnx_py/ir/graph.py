@@ -63,6 +63,7 @@ class Value:
     is_sequence: bool = False
     shape_values: tuple[Dim | None, ...] | None = None  # the known elements of a short integer vector
     possible_shapes: tuple[Shape, ...] = ()  # if the rank depends on the data; the most likely comes first
+    default: Array | None = None  # of a model's input that need not be fed
 
     @property
     def dims(self) -> Shape:

@@ -110,6 +110,8 @@ class Program:
     version: int  # PIR's 1 to 4, or the saving Paddle's, as in 2006002; 0 if unknown
     path: Path
     weight_paths: list[Path]
+    state: dict[Var, Var] = field(default_factory=dict)  # weights that a run overwrites, and their new values
+    lengths: dict[Var, Var] = field(default_factory=dict)  # of the sequences in each input that has a LoD
 
     def copy(self) -> Program:
         """A copy whose ops can be rewritten. It shares the variables with the original."""

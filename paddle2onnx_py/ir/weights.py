@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from paddle2onnx_py.errors import ModelFileError
-from paddle2onnx_py.ir.dtypes import Array, DType
+from paddle2onnx_py.ir.dtypes import FLOAT32, Array, DType
 
 CHUNK_BYTES = 1 << 20
 
@@ -66,6 +66,16 @@ class ComputedWeight(Weight):
 
     def load(self) -> Array:
         return np.asarray(self._compute(), self.dtype).reshape(self.shape)
+
+
+class CompressedWeight(ComputedWeight):
+    """A float32 weight that the file holds in fewer bits. The converted model holds it so too."""
+
+    def __init__(self, stored: Weight, scales: Array | None = None) -> None:
+        super().__init__(
+            FLOAT32, stored.shape, lambda: stored.load().astype(FLOAT32) * (1 if scales is None else scales)
+        )
+        self.stored, self.scales = stored, scales
 
 
 def row_slabs(data: Array | Weight) -> Iterator[Array]:

@@ -57,6 +57,7 @@ class _Encoder:
     def encode(self) -> EncodedGraph:
         graph = self._model.graph
         inputs = self._inputs(graph, main=True)
+        self._constants += [Constant(name, x.default) for x, name in inputs if x.default is not None]
         assigned = {(value.name, value): name for value, name in inputs}
         computed = {value for node in graph.nodes for value in node.outputs}
         outputs, copies = [], []

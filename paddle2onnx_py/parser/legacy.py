@@ -15,8 +15,9 @@ from paddle2onnx_py.ir.program import Block, Op, Operand, Program, Var, constant
 from paddle2onnx_py.parser import legacy_ops
 from paddle2onnx_py.parser.legacy_schema import ProgramDesc, VarNames, VarType, decode_attr, decode_type
 from paddle2onnx_py.parser.limits import MalformedError, check_op_count, damaged, no_outputs
+from paddle2onnx_py.parser.lod import make_lod_explicit
 from paddle2onnx_py.parser.names import Names
-from paddle2onnx_py.parser.params_file import AttachWeights
+from paddle2onnx_py.parser.params_file import AttachWeights, Scales
 from paddle2onnx_py.parser.scopes import Cell, Scopes
 
 _Message: TypeAlias = Any
@@ -25,6 +26,7 @@ _Attrs: TypeAlias = dict[str, Any]
 _NO_VARIABLE = ("@EMPTY@", "")  # unless a variable of that name is declared
 _UNDEFINED_FILLER = 1.77113e27  # what dynamic-to-static assigns to a variable that has no value yet
 _CALL_STACK = b"\n\x0cop_callstack"  # most of a file's bytes, and different for every op
+_COMPRESSED_LAYERS = ("conv2d", "mul", "matmul_v2", "conv2d_transpose", "lookup_table", "lookup_table_v2")
 _LAYER_ATTRS = ("struct_name", "op_namescope")
 
 # Outputs that name one of the op's own weights, and change it only in training.
@@ -41,11 +43,26 @@ def read(path: Path, attach_weights: AttachWeights) -> Program:
         if "fetch" not in op_types:
             raise no_outputs()
         reader = _Reader(desc)
-        weight_paths = attach_weights(reader.weights, op_types)  # first: an op's meaning may depend on them
+        # First, since an op's meaning may depend on them.
+        weight_paths = attach_weights(reader.weights, op_types, _find_weight_scales(desc))
         main, names = reader.read_main()
+        lengths = make_lod_explicit(main, {var: reader.lod_levels.get(var.name, 0) for var in main.args})
     except DecodeError as error:
         raise MalformedError("the file is cut short or damaged: its protobuf does not parse") from error
-    return Program(main, names, reader.weights, "legacy", desc.version.number, path, weight_paths)
+    version, state = desc.version.number, reader.scopes.state
+    return Program(main, names, reader.weights, "legacy", version, path, weight_paths, state, lengths)
+
+
+def _find_weight_scales(desc: _Message) -> dict[str, Scales]:
+    """Paddle's `WeightQuantization` leaves each weight's scales on the op that reads it."""
+    found: dict[str, Scales] = {}
+    for op in (op for block in desc.blocks for op in block.ops if op.type.endswith(_COMPRESSED_LAYERS)):
+        marked = (data for data in op.attrs[:] if legacy_ops.SCALE_SUFFIX.encode() in data)
+        for name, values in map(decode_attr, marked):
+            if (weight := name.removesuffix(legacy_ops.SCALE_SUFFIX)) != name:
+                # A second op quantizes the integers again, to no effect.
+                found.setdefault(weight, Scales(values, 0 if "conv" in op.type else -1))
+    return found
 
 
 class _Reader:
@@ -53,13 +70,15 @@ class _Reader:
         self._blocks = desc.blocks
         self._version = desc.version.number
         self._names = Names()
-        self._scopes = Scopes(self._names)
+        self.scopes = Scopes(self._names)
         self._types: dict[bytes, VarType] = {}
         self._decoded_attrs: dict[bytes, tuple[str, Any]] = {}
         self._entered: set[int] = set()
         self._feeds: list[tuple[int, Var]] = []
         self._weight_cells: dict[str, Cell] = {}
         self._aliases: dict[Cell, tuple[Cell, ...]] = {}  # groups of variables that `detach` made aliases
+        self._shape_sources: dict[Var, Var] = {}  # the tensor whose shape each XShape records
+        self.lod_levels: dict[str, int] = {}
         self._locals = [self._declare(block) for block in desc.blocks]
         self._absent = set(_NO_VARIABLE).difference(
             self._weight_cells, *([v.name for v in own] for own in self._locals)
@@ -86,9 +105,9 @@ class _Reader:
     def read_main(self) -> tuple[Block, list[str]]:
         """The main block, and the names of its results."""
         self._read_block(0)
-        main = self._scopes.main
+        main = self.scopes.main
         main.args = [value for _, value in sorted(self._feeds, key=lambda feed: feed[0])]
-        return main, self._scopes.close_main(self._weight_cells.values())
+        return main, self.scopes.close_main(self._weight_cells.values())
 
     def _declare(self, block: _Message) -> list[Var]:
         """Record the block's weights, which are global, and return its other variables."""
@@ -97,6 +116,8 @@ class _Reader:
             name, data = saved.name, saved.type
             kind = self._types.get(data) or self._types.setdefault(data, decode_type(data))
             declared = Var(name, kind.dtype, kind.shape, kind.is_list, None, name)
+            if kind.lod_level:
+                self.lod_levels[name] = kind.lod_level
             if not (saved.persistable and kind.storable):
                 own.append(declared)
             elif name not in self._weight_cells:
@@ -113,7 +134,7 @@ class _Reader:
         if number in self._entered or not 0 <= number < len(self._blocks):
             raise damaged(f"block {number} is missing, or is used twice")
         self._entered.add(number)
-        cells, scopes = self._cells, self._scopes
+        cells, scopes = self._cells, self.scopes
         own = {declared.name: Cell(declared, scopes.depth) for declared in self._locals[number]}
         aliases = self._aliases
         shadowed = {name: cells[name] for name in own if name in cells}
@@ -132,7 +153,7 @@ class _Reader:
             for op in ops:
                 op.saved_type, op.saved_at = saved_type, (number, index)
                 op.layer = layer = layer or self._layer_from_names(ops)
-                self._scopes.add(op)
+                self.scopes.add(op)
 
     def _decode_attrs(self, saved: _Message) -> tuple[_Attrs, str]:
         """An op's attributes, and its layer if an attribute names it."""
@@ -170,14 +191,14 @@ class _Reader:
         cell = self._cell(name)
         if cell.value is not None:
             return cell.value
-        if cell.depth == self._scopes.depth and not cell.declared.is_list:
+        if cell.depth == self.scopes.depth and not cell.declared.is_list:
             raise damaged(f"the variable {name!r} is read before anything writes it")
-        return self._scopes.read(cell)
+        return self.scopes.read(cell)
 
     def _define(self, name: str) -> Var:
         cell = self._cell(name)
-        value = self._scopes.new_value(cell)
-        self._scopes.write(cell, value)
+        value = self.scopes.new_value(cell)
+        self.scopes.write(cell, value)
         return value
 
     def _translate(self, saved: _Message, attrs: _Attrs) -> list[Op]:
@@ -194,10 +215,14 @@ class _Reader:
             for name in slot.vars[:]:
                 if name not in self._absent:
                     cell = self._cell(name)
-                    value = self._scopes.new_value(cell)
+                    value = self.scopes.new_value(cell)
                     outputs.setdefault(slot_name, []).append(value)
                     if not (slot_name in _STATE_SLOTS and name in self._weight_cells):
                         targets.append((cell, value))
+        if "XShape" in outputs and "X" in inputs:
+            self._shape_sources[outputs["XShape"][0]] = inputs["X"][0]
+        elif "XShape" in inputs:  # of a gradient
+            inputs["XShape"] = [self._shape_sources.get(var, var) for var in inputs["XShape"]]
         ops = legacy_ops.translate(legacy_ops.LegacyOp(saved_type, inputs, outputs, attrs, self._version))
         defined = set()
         for op in ops:
@@ -206,8 +231,8 @@ class _Reader:
                 defined.add(value)
         for cell, value in targets:
             # An output that nothing computes, such as XShape, must not make a loop carry it.
-            if value in defined or value.data is not None or cell.depth == self._scopes.depth:
-                self._scopes.write(cell, value)
+            if value in defined or value.data is not None or cell.depth == self.scopes.depth:
+                self.scopes.write(cell, value)
         if saved_type == "share_data":
             self._add_alias(self._cell(_slot_var(saved, saved.inputs, "X")), targets[0][0])
         elif self._aliases:
@@ -222,7 +247,7 @@ class _Reader:
 
     def _update_aliases(self, written: Cell, value: Var) -> list[Op]:
         others = (cell for cell in self._aliases.get(written, ()) if cell is not written)
-        return [self._scopes.update_alias(cell, value, constant(True)) for cell in others]
+        return [self.scopes.update_alias(cell, value, constant(True)) for cell in others]
 
     def _input(self, saved: _Message, slot: str) -> Var:
         return self._use(_slot_var(saved, saved.inputs, slot))
@@ -231,14 +256,14 @@ class _Reader:
         return self._define(_slot_var(saved, saved.outputs, slot))
 
     def _feed(self, saved: _Message, attrs: _Attrs) -> list[Op]:
-        if self._scopes.depth:
+        if self.scopes.depth:
             raise damaged("an input is declared inside a nested block")
         self._feeds.append((attrs["col"], self._output(saved)))
         return []
 
     def _fetch(self, saved: _Message, attrs: _Attrs) -> list[Op]:
         name = _slot_var(saved, saved.inputs, "X")
-        self._scopes.add_fetch(attrs["col"], name, self._use(name))
+        self.scopes.add_fetch(attrs["col"], name, self._use(name))
         return []
 
     def _while(self, saved: _Message, attrs: _Attrs) -> list[Op]:
@@ -247,9 +272,9 @@ class _Reader:
 
         def fill() -> None:
             self._read_block(attrs["sub_block"])
-            self._scopes.block.results.append(self._use(condition))
+            self.scopes.block.results.append(self._use(condition))
 
-        self._scopes.close_loop(op, *self._scopes.read_nested(fill))
+        self.scopes.close_loop(op, *self.scopes.read_nested(fill))
         # Paddle declares an input that a loop overwrites with the sizes that it has after an iteration.
         for _, model_input in self._feeds:
             if model_input.shape and model_input in op.inputs[1:]:
@@ -262,7 +287,7 @@ class _Reader:
         starts = _slot_vars(saved.inputs, "initial_states")
 
         def fill() -> None:
-            block = self._scopes.block
+            block = self.scopes.block
             with self._block_scope(attrs["sub_block"]) as own:
                 for name in inputs + attrs["ex_states"]:
                     block.args.append(self._define(name) if name in own else Var(self._names.for_var(name)))
@@ -270,7 +295,7 @@ class _Reader:
                 block.results = [self._use(name) for name in attrs["states"] + outputs]
 
         operands: list[Operand] = [[self._use(name) for name in names] for names in (inputs, starts)]
-        body, writes = self._scopes.read_nested(fill)
+        body, writes = self.scopes.read_nested(fill)
         results = [self._define(name) for name in outputs]
         op = Op("recurrent", operands, [results], {"reverse": bool(attrs.get("reverse"))}, (body,))
         op.unparsed = tuple(f"its write to {cell.declared.name}" for cell in writes)
@@ -280,18 +305,18 @@ class _Reader:
         op = Op("if", [self._input(saved, "Cond")], [])
         if not attrs.get("is_scalar_condition"):
             op.unparsed = ("is_scalar_condition=False",)
-        taken = self._scopes.read_nested(partial(self._read_block, attrs["sub_block"]))
-        self._scopes.close_branches(op, [taken, (Block(), {})])
+        taken = self.scopes.read_nested(partial(self._read_block, attrs["sub_block"]))
+        self.scopes.close_branches(op, [taken, (Block(), {})])
         return [op]
 
     def _py_layer(self, saved: _Message, attrs: _Attrs) -> list[Op]:
         """A function with a gradient of its own; the first block is the function."""
-        self._scopes.inline(*self._scopes.read_nested(partial(self._read_block, attrs["blocks"][0])))
+        self.scopes.inline(*self.scopes.read_nested(partial(self._read_block, attrs["blocks"][0])))
         return []
 
     def _select_input(self, saved: _Message, attrs: _Attrs) -> list[Op]:
         # The block that would write a choice may have been pruned, so a choice can be undefined.
-        choices = [self._scopes.read(self._cell(name)) for name in _slot_vars(saved.inputs, "X")]
+        choices = [self.scopes.read(self._cell(name)) for name in _slot_vars(saved.inputs, "X")]
         return [Op("select_input", [choices, self._input(saved, "Mask")], [self._output(saved)])]
 
     def _select_output(self, saved: _Message, attrs: _Attrs) -> list[Op]:

@@ -22,7 +22,7 @@ _MESSAGES = {
     "Slot": {"name": (1, "string"), "vars": (2, "*string")},
     "Var": {"name": (1, "string"), "type": (2, "bytes"), "persistable": (3, "bool")},
     "VarType": {"kind": (1, "int32"), "tensor": (3, "LodTensor"), "array": (4, "LodTensor")},
-    "LodTensor": {"tensor": (1, "Tensor")},
+    "LodTensor": {"tensor": (1, "Tensor"), "lod_level": (2, "int32")},
     "Tensor": {"dtype": (1, "int32"), "dims": (2, "*int64")},
     "Attr": {
         "name": (1, "string"),
@@ -99,6 +99,7 @@ class VarType(NamedTuple):
     shape: tuple[int | None, ...] | None
     is_list: bool
     storable: bool  # whether a persistable variable of this type has a record among the weights
+    lod_level: int = 0
 
 
 class VarNames(NamedTuple):
@@ -115,7 +116,7 @@ def decode_type(data: bytes) -> VarType:
     if kind not in (_TENSOR, _ARRAY) or not holder.HasField("tensor"):
         return VarType(None, None, kind == _ARRAY, kind not in _UNSTORED_KINDS)
     shape = tuple(None if dim < 0 else dim for dim in holder.tensor.dims)
-    return VarType(BY_CODE.get(holder.tensor.dtype), shape, kind == _ARRAY, True)
+    return VarType(BY_CODE.get(holder.tensor.dtype), shape, kind == _ARRAY, True, holder.lod_level)
 
 
 def decode_attr(data: bytes) -> tuple[str, Any]:

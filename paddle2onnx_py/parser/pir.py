@@ -13,7 +13,7 @@ from paddle2onnx_py.parser.limits import MalformedError, damaged
 from paddle2onnx_py.parser.names import Names
 from paddle2onnx_py.parser.params_file import AttachWeights
 from paddle2onnx_py.parser.pir_json import Json, TensorType, parse
-from paddle2onnx_py.parser.pir_ops import IGNORED_ATTRS, OpKind, kind_of
+from paddle2onnx_py.parser.pir_ops import IGNORED_ATTRS, RECOMPUTED_OPERANDS, OpKind, kind_of
 from paddle2onnx_py.parser.scopes import Cell, Scopes, Writes
 
 NEWEST_VERSION = 4
@@ -34,8 +34,8 @@ def read(path: Path, attach_weights: AttachWeights) -> Program:
         )
     reader = _Reader(version)
     main, names = reader.read_main(_only_block(document["program"]["regions"][0]))
-    weight_paths = attach_weights(reader.weights, reader.kinds)
-    return Program(main, names, reader.weights, "pir", version, path, weight_paths)
+    weight_paths = attach_weights(reader.weights, reader.kinds, {})
+    return Program(main, names, reader.weights, "pir", version, path, weight_paths, reader.scopes.state)
 
 
 def _only_block(region: Json) -> Json:
@@ -49,7 +49,7 @@ class _Reader:
         self.kinds: dict[str, OpKind] = {}  # by tag
         self._version = version
         self._names = Names()
-        self._scopes = Scopes(self._names)
+        self.scopes = Scopes(self._names)
         # The ids of one variable share a cell.
         self._bindings: dict[Id, _Binding] = {0: None}
         for name, flag in ((ALWAYS, constant(True)), (NEVER, constant(False))):
@@ -71,7 +71,7 @@ class _Reader:
         sources = self._declare_sources(block["ops"])
         mark_aliases(block, self._kind)
         self._read_block(block)
-        return self._scopes.main, self._scopes.close_main([sources[weight.name] for weight in self.weights])
+        return self.scopes.main, self.scopes.close_main([sources[weight.name] for weight in self.weights])
 
     def _declare_sources(self, ops: list[Json]) -> dict[str, Cell]:
         """Inputs and weights come first, so that no generated name takes one of theirs."""
@@ -86,7 +86,7 @@ class _Reader:
             else:
                 name, ((value_id, declared),) = _expect_string(dict(saved["A"])["name"]), saved["O"]
                 stored = any(dict(saved.get("OA", ())).get("persistable", ()))
-                group = self.weights if stored else self._scopes.main.args
+                group = self.weights if stored else self.scopes.main.args
             if group is not None and name not in cells:
                 cell = cells[name] = self._new_cell(name, declared, value_id)
                 group.append(cell.declared)
@@ -94,7 +94,7 @@ class _Reader:
         return cells
 
     def _skip_source(self, saved: Json) -> None:
-        if self._scopes.depth:
+        if self.scopes.depth:
             raise damaged("an input or a weight is declared inside a nested block")
 
     def _read_block(self, block: Json) -> None:
@@ -118,6 +118,8 @@ class _Reader:
         name = self._names.for_op(op_type)
         op = Op(op_type, self._operands(saved), [], attrs, (), name, layer, saved_type, position)
         op.is_custom = is_custom
+        for unread in RECOMPUTED_OPERANDS.get(op_type, ()):
+            op.inputs[unread] = None
         if "regions" in saved or op_type in ("while", "if"):
             self._read_control_flow(op, saved)
         else:
@@ -126,12 +128,12 @@ class _Reader:
                 self._overwrite(saved["I"][overwritten], saved["O"][0][0])
             elif op_type == "select_input":
                 op.inputs = [_expect_tensors(op.inputs[1:]), op.inputs[0]]
-        self._scopes.block.ops.append(op)
+        self.scopes.block.ops.append(op)
         for alias, flag in saved.get("aliases", ()):
-            written, is_shared = next(variables(op.outputs)), self._scopes.read(self._cell(flag))
-            update = self._scopes.update_alias(self._cell(alias), written, is_shared)
+            written, is_shared = next(variables(op.outputs)), self.scopes.read(self._cell(flag))
+            update = self.scopes.update_alias(self._cell(alias), written, is_shared)
             update.layer, update.saved_type = layer, saved_type
-            self._scopes.add(update)
+            self.scopes.add(update)
 
     def _operands(self, saved: Json) -> list[Operand]:
         operands: list[Operand] = []
@@ -140,7 +142,7 @@ class _Reader:
             if isinstance(bound, Cell):
                 operands.append(bound.value)
             else:
-                operands.append(None if bound is None else [self._scopes.read(cell) for cell in bound])
+                operands.append(None if bound is None else [self.scopes.read(cell) for cell in bound])
         return operands
 
     def _define_results(self, op: Op, results: list[Json]) -> None:
@@ -162,7 +164,7 @@ class _Reader:
         dtype, shape, is_list = declared if isinstance(declared, TensorType) else TensorType()
         saved_as = value_id if isinstance(value_id, int) else None
         value = Var(self._names.for_var(name), dtype, shape, is_list, None, saved_as)
-        return Cell(value, self._scopes.depth, value)
+        return Cell(value, self.scopes.depth, value)
 
     def _overwrite(self, operand_id: int, result_id: int) -> None:
         """From here on both ids mean one storage, which holds the result."""
@@ -170,7 +172,7 @@ class _Reader:
         if target is None or result is None:
             return
         for cell, source in zip(_cells(target), _cells(result), strict=True):
-            self._scopes.write(cell, source.declared)
+            self.scopes.write(cell, source.declared)
         self._bindings[result_id] = target
 
     def _read_control_flow(self, op: Op, saved: Json) -> None:
@@ -181,17 +183,17 @@ class _Reader:
             inputs, outputs = _expect_tensors(op.inputs), _expect_tensors(op.outputs)
             if not len(inputs) - 1 == len(body.args) == len(body.results) - 1 == len(outputs):
                 raise damaged(f"{op.name} and its body disagree on the number of values")
-            self._scopes.close_loop(op, body, writes)
+            self.scopes.close_loop(op, body, writes)
             return
         if op.type == "if":
             inputs, outputs = _expect_tensors(op.inputs), _expect_tensors(op.outputs)
             if len(inputs) != 1 or [len(block.results) for block, _ in branches] != [len(outputs)] * 2:
                 raise damaged(f"{op.name} and its branches disagree on the number of values")
-        self._scopes.close_branches(op, branches)
+        self.scopes.close_branches(op, branches)
 
     def _read_nested(self, owner: str, block: Json) -> tuple[Block, Writes]:
         outer_count = len(self._bindings)
-        nested = self._scopes.read_nested(partial(self._fill_nested, owner, block))
+        nested = self.scopes.read_nested(partial(self._fill_nested, owner, block))
         while len(self._bindings) > outer_count:  # the block's own ids go out of scope
             self._bindings.popitem()
         return nested
@@ -200,7 +202,7 @@ class _Reader:
         for position, arg in enumerate(block["args"]):
             cell = self._new_cell(f"{owner}.arg{position}", arg["TT"], arg["#"])
             self._bind(arg["#"], cell)
-            self._scopes.block.args.append(cell.declared)
+            self.scopes.block.args.append(cell.declared)
         self._read_block(block)
 
     def _py_layer(self, saved: Json) -> None:
@@ -208,10 +210,10 @@ class _Reader:
         body, writes = self._read_nested("pylayer", _only_block(saved["regions"][0]))
         if body.args:
             raise damaged("a pylayer's block takes arguments")
-        self._scopes.inline(body, writes)
+        self.scopes.inline(body, writes)
         for value, result in zip(body.results, saved["O"], strict=True):
             op = Op("assign", [value], [], saved_type="pylayer")
-            self._scopes.add(op)
+            self.scopes.add(op)
             self._define_results(op, [result])
 
     def _combine(self, saved: Json) -> None:
@@ -226,11 +228,11 @@ class _Reader:
         self._bind(saved["O"][0][0], cells[dict(saved["A"])["index"]])
 
     def _yield(self, saved: Json) -> None:
-        self._scopes.block.results = _expect_tensors(self._operands(saved))
+        self.scopes.block.results = _expect_tensors(self._operands(saved))
 
     def _fetch(self, saved: Json) -> None:
         attrs, cell = dict(saved["A"]), self._cell(saved["I"][0])
-        self._scopes.add_fetch(attrs["col"], _expect_string(attrs["name"]), self._scopes.read(cell))
+        self.scopes.add_fetch(attrs["col"], _expect_string(attrs["name"]), self.scopes.read(cell))
         for value_id, _ in saved["O"]:
             self._bind(value_id, cell)
 

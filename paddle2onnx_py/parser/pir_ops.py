@@ -29,6 +29,13 @@ _OVERWRITTEN_OPERAND = {
     "fake_quantize_dequantize_moving_average_abs_max_": None,
 }
 
+# Side results of a forward op, which the mapper of its gradient computes again.
+RECOMPUTED_OPERANDS = {
+    "layer_norm_grad": (3, 4),
+    "segment_pool_grad": (3,),
+    "send_u_recv_grad": (4,),
+    "send_ue_recv_grad": (5,),
+}
 
 # What these ops did up to Paddle 3.0.
 _BEFORE_VERSION_2: dict[str, dict[str, float]] = {

@@ -40,6 +40,7 @@ class Scopes:
         self.main = Block()
         self.block = self.main
         self.depth = 0
+        self.state: dict[Var, Var] = {}
         self._frames = [_Frame(self.main)]
         self._names = names
         self._fetches: list[tuple[int, str, Var]] = []
@@ -53,8 +54,9 @@ class Scopes:
         """Give the main block its results, and return their names."""
         if not self._fetches:
             raise no_outputs()
-        if overwritten := {cell.declared for cell in weights if cell.value is not cell.declared}:
-            flag_stateful_uses(self.main, overwritten)
+        if overwritten := {x.declared: x.value for x in weights if x.value and x.value is not x.declared}:
+            used = set(flag_stateful_uses(self.main, overwritten))
+            self.state = {weight: value for weight, value in overwritten.items() if weight in used}
         outputs = [(name, value) for _, name, value in sorted(self._fetches, key=lambda fetch: fetch[0])]
         self.main.results = [value for _, value in outputs]
         return output_names(outputs, [*self.main.args, *(cell.declared for cell in weights)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from paddle2onnx_py.helper.folding import SMALL
 from paddle2onnx_py.ir.dtypes import Array, DType
-from paddle2onnx_py.ir.weights import CHUNK_BYTES, ComputedWeight, Weight, contents
+from paddle2onnx_py.ir.weights import CHUNK_BYTES, CompressedWeight, ComputedWeight, Weight, contents
 
 MAX_BYTES = 32 << 20  # of the operands of one computation, which are in memory beside its result
 _MAX_STEPS = 48
@@ -34,6 +34,8 @@ class DerivedWeight(ComputedWeight):
 
 def can_derive(*sources: Array | Weight, is_view: bool = False) -> bool:
     """Whether memory and time allow it. A source that is reached twice is computed, and counted, twice."""
+    if any(isinstance(data, CompressedWeight) for data in sources):  # the result would be stored in full
+        return False
     return _steps(sources) < _MAX_STEPS and (is_view or sum(data.nbytes for data in sources) <= MAX_BYTES)
 
 

@@ -56,6 +56,7 @@ def _translate_main(
                 if demands.needed <= assumed:
                     raise
         if demands.needed <= assumed:
+            graph.inputs += g.optional_inputs
             return graph
         assumed |= demands.needed
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from paddle2onnx_py import edits, registry
 from paddle2onnx_py.errors import UsageError
 from paddle2onnx_py.ir.program import Op, Program
+from paddle2onnx_py.ir.weights import CompressedWeight
 from paddle2onnx_py.onnx_io.loading import load_onnx
 from paddle2onnx_py.onnx_io.naming import paddle_op_name
 from paddle2onnx_py.options import Options
@@ -47,6 +48,7 @@ class Verifier:
     ) -> None:
         """With `final_path`, `path` is the same model without `int8` and `preprocess`."""
         self._final_path, self._preparation = final_path, edits.read_preparation(program, options)
+        options = edits.expose_state(program, options)
         self._path, self._options, self._settings, self._report = path, options, settings, report
         if settings.runtime_python and not has_own_runtime(options.target):
             raise UsageError(
@@ -84,7 +86,9 @@ class Verifier:
             types = _list_types(allowlist.unsupported)
             report.notes.append(f"Paddle did not run these unsupported ops, which no output needs: {types}.")
         arrays = edits.set_weights(index.program, self._options.set_weights)
-        weights = {index.vars[name]: array for name, array in arrays.items()}
+        # Paddle cannot expand these by itself.
+        weights = {x: x.data.load() for x in index.program.weights if isinstance(x.data, CompressedWeight)}
+        weights |= {index.vars[name]: array for name, array in arrays.items()}
         with open_reference(index, allowlist.allowed, weights, settings) as reference:
             report.paddle = reference.process.version()
             tolerances = Tolerances(index, model.graph, report.paddle, settings)

@@ -125,7 +125,7 @@ def test_inspect_describes_a_program_whose_weights_are_bad(weights, cause, capsy
 
 def test_an_onnx_file_is_called_what_it_is(capsys):
     main(["convert", str(CLASSIFIER), "-o", "a.onnx"])
-    assert main(["inspect", "a.onnx"]) == 1
+    assert main(["convert", "a.onnx", "-o", "b.onnx"]) == 1
     assert "the file is an ONNX model" in capsys.readouterr().err
 
 

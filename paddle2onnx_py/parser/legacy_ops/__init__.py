@@ -8,14 +8,26 @@ import re
 from typing import Any
 
 from paddle2onnx_py.ir.program import Op
-from paddle2onnx_py.parser.legacy_ops import detection, linalg, math, nn, quantize, tensor
+from paddle2onnx_py.parser.legacy_ops import (
+    detection,
+    fused,
+    gradients,
+    linalg,
+    math,
+    nn,
+    quantize,
+    sequence,
+    tensor,
+)
 from paddle2onnx_py.parser.legacy_ops.rows import LegacyOp, Rule, is_tensor
 
-__all__ = ["IGNORED_ATTRS", "RULES", "LegacyOp", "translate"]
+__all__ = ["IGNORED_ATTRS", "RULES", "SCALE_SUFFIX", "LegacyOp", "translate"]
 
 RULES: dict[str, Rule] = (
     math.RULES | tensor.RULES | nn.RULES | linalg.RULES | detection.RULES | quantize.RULES
-)
+) | (sequence.RULES | fused.RULES | gradients.RULES)
+
+SCALE_SUFFIX = "_quant_scale"  # of the attribute that holds the scales of a compressed weight
 
 # Attributes that never change a result.
 IGNORED_ATTRS = frozenset({
@@ -27,6 +39,7 @@ IGNORED_ATTRS = frozenset({
     "use_mkldnn", "use_onednn", "use_quantizer", "workspace_size_MB", "x_data_format", "y_data_format",
     # Notes that calibration leaves for deployment tools.
     "activation_bits", "out_threshold", "quantization_type", "skip_quant", "weight_bits", "with_quant_attr",
+    "quantize_weight_bits", "support_int8",
 })  # fmt: skip
 
 _CALIBRATED_RANGE = re.compile(r"[A-Za-z]+\d+_threshold")  # of one slot's tensor, as in Filter0_threshold
@@ -53,7 +66,7 @@ def translate(op: LegacyOp) -> list[Op]:
         attrs["is_test"] = bool(attrs["is_test"])
     rest = LegacyOp(op.type, dict(op.inputs), dict(op.outputs), attrs, op.version)
     rest.outputs.pop("XShape", None)  # only gradients read it
-    ops = rule(rest)
+    ops = fused.translate_fused(rest, rule) if fused.is_fused(rest) else rule(rest)
     unparsed = [f"input {slot}" for slot in rest.inputs] + [f"output {slot}" for slot in rest.outputs]
     ops[0].unparsed += (*unparsed, *_remove_tensor_attrs(ops))
     return ops
@@ -62,6 +75,8 @@ def translate(op: LegacyOp) -> list[Op]:
 def _has_no_effect(name: str, value: Any) -> bool:
     if name in _UNFUSED:
         return bool(value == _UNFUSED[name])
+    if name.endswith(SCALE_SUFFIX):  # the reader has given them to the weight
+        return isinstance(value, list)
     return name in IGNORED_ATTRS or (name.endswith("_threshold") and bool(_CALIBRATED_RANGE.fullmatch(name)))
 
 

@@ -37,13 +37,15 @@ def _scaled_matmul(op: LegacyOp) -> list[Op]:
 
 def _fully_connected(op: LegacyOp) -> list[Op]:
     relu = op.attrs.get("activation_type") == "relu"
-    ops = Row(
+    ops = []
+    if op.attrs.pop("padding_weights", False):  # by four rows and four columns
+        ops.append(prepend_op(op, "W", "slice", constant([0, 0]), constant([-4, -4]), axes=[0, 1]))
+    ops += Row(
         "matmul_with_flatten",
         "Input W",
         x_num_col_dims=From("in_num_col_dims", 1),
         y_num_col_dims=1,
         activation_type=DropIf("relu" if relu else ""),
-        padding_weights=DropIf(False),
     )(op)
     if "Bias" in op.inputs:
         ops = append_op(ops, "add", op.inputs.pop("Bias")[0])

@@ -56,6 +56,7 @@ _CALIBRATED = same_name(
 RULES: dict[str, Rule] = {
     "quantize_linear": _linear,
     "dequantize_linear": _linear,
+    "weight_only_linear": Row("weight_only_linear", "x weight bias weight_scale", "out"),
     **same_name("fake_quantize_abs_max fake_quantize_dequantize_abs_max", "X", "Out OutScale", **_ROUNDING),
     **same_name(
         "fake_channel_wise_quantize_abs_max fake_channel_wise_quantize_dequantize_abs_max",

@@ -151,3 +151,15 @@ def prepend_op(op: LegacyOp, slot: str, type: str, /, *operands: Operand, **attr
     intermediate = Var("")
     source, op.inputs[slot] = op.inputs[slot][0], [intermediate]
     return Op(type, [source, *operands], [intermediate], attrs)
+
+
+def without(slots: str, rule: Rule) -> Rule:
+    """A rule for an op with slots that its mapper needs not: scratch space, or what it computes again."""
+
+    def drop_slots(op: LegacyOp) -> list[Op]:
+        for slot in slots.split():
+            op.inputs.pop(slot, None)
+            op.outputs.pop(slot, None)
+        return rule(op)
+
+    return drop_slots

@@ -185,6 +185,9 @@ _TRANSPOSE = Row("transpose", perm=From("axis"), data_format=IGNORED)
 RULES: dict[str, Rule] = {
     # Creation
     "assign_value": _assign_value,
+    "check_numerics": Row("check_numerics", "tensor", "stats values"),
+    "dirichlet": Row("dirichlet", "Alpha"),
+    "top_p_sampling": Row("top_p_sampling", "x ps threshold topp_seed", "out ids topk_scores topk_ids"),
     "empty": Row("empty", _SHAPE, shape=[], dtype=dtype(5)),
     "eye": _eye,
     "fill_any": Row("fill", "X @value"),

@@ -1,5 +1,6 @@
 """ONNX Runtime's CPU provider, with its graph optimizer on or off."""
 
+from paddle2onnx_py.composites import cells
 from paddle2onnx_py.target import Target
 from paddle2onnx_py.targets.onnxruntime import (
     approximations,
@@ -23,7 +24,7 @@ from paddle2onnx_py.targets.onnxruntime import (
 
 TARGET = Target(
     runtime="ONNX Runtime",
-    composites=recurrent.COMPOSITES,
+    composites={**recurrent.COMPOSITES, cells.run_cell: cells.run_as_one_node},
     after_mapping=[approximations.refine_sigmoid_and_tanh, operator_faults.pad_unique_slices],
     fusions=[kernels.early_rules, attention.rules, float_convolutions.fusions],
     before_lowering=[
