@@ -13,7 +13,7 @@ from paddle2onnx_py.errors import UnsupportedError, warn
 from paddle2onnx_py.helper.guards import map_with_guards
 from paddle2onnx_py.ir.dims import Shape
 from paddle2onnx_py.ir.graph import Graph, Model
-from paddle2onnx_py.ir.program import Program, Var
+from paddle2onnx_py.ir.program import LENGTHS_SUFFIX, Program, Var
 from paddle2onnx_py.lowering import OpsetTooLowError, lower
 from paddle2onnx_py.options import Options
 from paddle2onnx_py.passes.output_ranks import declare_output_ranks, likeliest_ranks
@@ -54,7 +54,7 @@ def build_model(program: Program, options: Options, quantize: Quantizer | None =
     for value, name in zip(graph.inputs, inputs, strict=False):
         value.name = names[name]
     for value in graph.inputs[len(inputs) :]:
-        value.name = f"{names[value.name.removesuffix('_lengths')]}_lengths"
+        value.name = names[value.name.removesuffix(LENGTHS_SUFFIX)] + LENGTHS_SUFFIX
     outputs = [names[name] for name in program.output_names]
     return Model(graph, outputs, opset, metadata=metadata)
 

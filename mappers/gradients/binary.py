@@ -51,7 +51,7 @@ def divide_grad(g: Helper, x: Value, y: Value, quotient: Value, grad: Value, *, 
 def extreme_grad(
     g: Helper, x: Value, y: Value, grad: Value, *, axis: int = -1, ties_to_y: bool = False
 ) -> Pair:
-    """Equal operands share the gradient, except in a legacy program."""
+    """Equal operands share the gradient from Paddle 3.1 on."""
 
     def rule(a: Value, b: Value) -> Pair:
         share = g.cast(g.Less(b, a) if g.op.type == "maximum_grad" else g.Less(a, b), grad.dtype)

@@ -46,11 +46,12 @@ def extreme_grad(
     *,
     axis: Sequence[int] = (),
     reduce_all: bool = False,
+    shares_ties: bool = True,
 ) -> Value:
-    """Equal extremes each get the whole gradient of `max`, and share that of `amax`."""
+    """Up to Paddle 3.0, each of several equal extremes got the whole gradient of `max` and `min`."""
     reduction = _Reduction(g, x, axes or axis, reduce_all)
     share = g.cast(g.Equal(x, reduction.restore(y)), x.dtype)
-    return reduction.restore(grad) * (share / reduction.sum(share) if g.op.type.startswith("a") else share)
+    return reduction.restore(grad) * (share / reduction.sum(share) if shares_ties else share)
 
 
 @mapper("prod_grad", ignore=["keepdim"])

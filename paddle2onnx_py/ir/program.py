@@ -22,6 +22,8 @@ import numpy as np
 from paddle2onnx_py.ir.dtypes import INT64, Array, DType
 from paddle2onnx_py.ir.weights import Weight
 
+LENGTHS_SUFFIX = "_lengths"  # of the input that divides the rows of another into sequences
+
 
 @dataclass(slots=True, eq=False)
 class Var:

@@ -208,6 +208,8 @@ class _Reader:
         outputs: dict[str, list[Var]] = {}
         targets = []
         for slot in saved.inputs[:]:
+            if slot.name == "XShape" and any(self._cell(name).value is None for name in slot.vars):
+                continue  # the saver has removed it from the forward op
             if values := [self._use(name) for name in slot.vars[:] if name not in self._absent]:
                 inputs[slot.name] = values
         for slot in saved.outputs[:]:

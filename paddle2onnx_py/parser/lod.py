@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from paddle2onnx_py.ir.dtypes import INT32, INT64
-from paddle2onnx_py.ir.program import Block, Op, Operand, Var, constant, prune, variables
+from paddle2onnx_py.ir.program import LENGTHS_SUFFIX, Block, Op, Operand, Var, constant, prune, variables
 
 # The operands whose lengths each op needs.
 _READERS = {
@@ -38,7 +38,7 @@ def make_lod_explicit(main: Block, levels: Mapping[Var, int]) -> dict[Var, Var]:
     """`levels` has the declared LoD level of each input. Returns the lengths of those that need them."""
     if not any(op.type in _READERS or op.type in _WRITERS for op in main.walk()):
         return {}
-    inputs = {x: _new_lengths(f"{x.name}_lengths") for x, level in levels.items() if level == 1}
+    inputs = {x: _new_lengths(x.name + LENGTHS_SUFFIX) for x, level in levels.items() if level == 1}
     _Propagation(inputs, {x for x, level in levels.items() if level > 1}).visit(main)
     main.ops[:0] = [Op("input_lengths", [x], [y], name=y.name, saved_type="feed") for x, y in inputs.items()]
     prune(live := main.copy())
@@ -106,10 +106,10 @@ class _Propagation:
 
     def _absorb_projection(self, op: Op) -> None:
         """These ops take an input that a dense layer has projected. ONNX's do that projection themselves."""
-        last, bias = self._producer(op), None
-        adds_vector = last and last.type == "add" and _is_weight(last.inputs[1], rank=1)
-        if last and adds_vector and last.attrs.get("axis", 1) in (1, -1):
-            last, bias = self._producer(last), last.inputs[1]
+        bias: Operand = None
+        last = self._producer(op)
+        if last and last.type == "add" and last.attrs.get("axis", 1) in (1, -1):
+            bias, last = last.inputs[1], self._producer(last) if _is_weight(last.inputs[1], rank=1) else None
         if not last or last.type != "matmul_with_flatten" or last.unparsed or op.inputs[_PROJECTION]:
             return
         if set(last.attrs.values()) <= {1} and _is_weight(last.inputs[1], rank=2):

@@ -42,6 +42,8 @@ _BEFORE_VERSION_2: dict[str, dict[str, float]] = {
     "round": {"half_away": True},
     **{op_type: {"tolerance": 1e-8} for op_type in ("equal", "equal_all", "not_equal")},
     **{op_type: {"by_comparison": True} for op_type in ("maximum", "minimum")},
+    **{op_type: {"ties_to_y": True} for op_type in ("maximum_grad", "minimum_grad")},
+    **{op_type: {"shares_ties": False} for op_type in ("max_grad", "min_grad")},
 }
 
 

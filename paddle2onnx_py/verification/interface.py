@@ -1,7 +1,7 @@
 """Pair the inputs and outputs of the ONNX model with the tensors of the Paddle program."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import onnx
 from onnx import helper
@@ -9,7 +9,7 @@ from onnx import helper
 from paddle2onnx_py import edits
 from paddle2onnx_py.errors import UsageError
 from paddle2onnx_py.ir.dtypes import FLOAT32, DType
-from paddle2onnx_py.ir.program import Program, Var
+from paddle2onnx_py.ir.program import LENGTHS_SUFFIX, Program, Var
 from paddle2onnx_py.options import Options
 from paddle2onnx_py.verification.onnx_graph import required_inputs
 
@@ -23,6 +23,7 @@ class Input:
     shape: tuple[Size, ...]
     onnx_name: str | None = None  # None if the ONNX model does not take it
     onnx_dtype: DType | None = None
+    lengths: Var | None = None  # of its sequences, if the ONNX model takes them
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ def match_interfaces(program: Program, graph: onnx.GraphProto, options: Options)
         has_onnx_shape = onnx_input is not None and onnx_input.type.tensor_type.HasField("shape")
         declared = None if has_onnx_shape and var not in program.main.args else var.shape
         inputs.append(_merge_input(var, declared, onnx_input, requested))
+        if onnx_input and any(x.name == onnx_input.name + LENGTHS_SUFFIX for x in graph.initializer):
+            inputs[-1] = replace(inputs[-1], lengths=program.lengths.get(var))
     if unknown := shapes.keys() - {var.name for var in program.main.args}:  # a cut may have removed an input
         choices = ", ".join(x.onnx_name or x.var.name for x in inputs)
         raise UsageError(f"{min(unknown)!r} is not an input; the inputs are {choices}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 
 from paddle2onnx_py.ir.dtypes import Array
-from paddle2onnx_py.ir.program import Op, Var
+from paddle2onnx_py.ir.program import LENGTHS_SUFFIX, Op, Var
 from paddle2onnx_py.verification.interface import Interface
 from paddle2onnx_py.verification.onnx_graph import subgraphs, walk
 from paddle2onnx_py.verification.paddle.program_index import ProgramIndex
@@ -35,11 +35,13 @@ class ModelPair:
 
     def onnx_feed(self, feed: Mapping[Var, Array]) -> dict[str, Array]:
         """Only a model in half precision may take other dtypes than Paddle's."""
-        return {
-            x.onnx_name: feed[x.var].astype(x.onnx_dtype if self.tolerances.is_half else x.dtype)
-            for x in self.interface.inputs
-            if x.onnx_name
-        }
+        arrays = {}
+        for x in self.interface.inputs:
+            if x.onnx_name:
+                arrays[x.onnx_name] = feed[x.var].astype(x.onnx_dtype if self.tolerances.is_half else x.dtype)
+                if x.lengths and x.lengths in feed:
+                    arrays[x.onnx_name + LENGTHS_SUFFIX] = feed[x.lengths]
+        return arrays
 
     def control_flow_op(self, node: onnx.NodeProto) -> Op | None:
         """The Paddle loop or conditional that a node stands for. Other ops can become Loop or If too."""

@@ -1,5 +1,6 @@
 """The steps of a verification: pair the inputs and outputs, run Paddle, and judge the ONNX model."""
 
+import re
 from pathlib import Path
 
 from paddle2onnx_py import edits, registry
@@ -135,6 +136,11 @@ class Verifier:
             return Verdict(
                 "inconclusive",
                 f"Paddle needs the code of the custom op {custom}; name its library with --paddle-library",
+            )
+        if removed := re.search(r"Operator \((\w+)\) is not registered", str(error)):
+            advice = "use --paddle-python to choose a Python that has Paddle 2.6"
+            return Verdict(
+                "inconclusive", f"Paddle {report.paddle} does not have the op {removed[1]}; {advice}"
             )
         if not settings.feeds and not isinstance(error, RunTimeoutError):
             changed = ", ".join(

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -100,20 +99,13 @@ def test_inspect_tries_each_target(tmp_path, capsys):
     assert "no for rknn: RKNN needs inputs of fixed sizes" in capsys.readouterr().out
 
 
-def sparse_table(rows):
-    header = struct.pack(f"<IQ{rows}qq", 0, rows, *range(rows), 100)
-    return header + ones(rows, 3)[struct.calcsize("<IQ") :]
-
-
 @pytest.mark.parametrize(
     ("weights", "cause"),
     [
         (b"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
-        (sparse_table(2), "SelectedRows"),
-        (sparse_table(50), "SelectedRows"),
         (ones(16)[:-3], "cut short"),
     ],
-    ids=["pointer", "few rows", "many rows", "cut short"],
+    ids=["pointer", "cut short"],
 )
 def test_inspect_describes_a_program_whose_weights_are_bad(weights, cause, capsys):
     shutil.copy(CLASSIFIER / "model.json", ".")

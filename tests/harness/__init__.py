@@ -32,7 +32,7 @@ a model by hand, with no Paddle.
 from tests.harness.cases import Case, Recording, case
 from tests.harness.checks import assert_same, check, run_onnx, table
 from tests.harness.handmade import PirFile
-from tests.harness.inputs import Axis, H, M, N, W, array, bools, floats, ints
+from tests.harness.inputs import Axis, H, M, N, W, array, bools, floats, ints, sequences
 from tests.harness.live import is_legacy, legacy_op, record
 
 __all__ = [
@@ -55,5 +55,6 @@ __all__ = [
     "legacy_op",
     "record",
     "run_onnx",
+    "sequences",
     "table",
 ]

@@ -18,6 +18,7 @@ class Case:
     jit: bool = False
     legacy: bool = False
     legacy_only: bool = False
+    clip_extra: bool = True
     min_opset: int = 11
     refused: str | None = None
     tolerance: float = 1e-5
@@ -33,7 +34,11 @@ class Case:
 
     def feeds(self):
         random = np.random.RandomState(self.seed)  # its stream is the same in every numpy release
-        return [{name: spec.draw(random, run) for name, spec in self.inputs.items()} for run in RUNS]
+        return [
+            {name: spec.draw(random, run) for name, spec in self.inputs.items()}
+            | {f"{name}_lengths": np.int64(x.lengths[run]) for name, x in self.inputs.items() if x.lengths}
+            for run in RUNS
+        ]
 
 
 def case(name, model, *inputs, **options):
@@ -44,6 +49,7 @@ def case(name, model, *inputs, **options):
     jit          save through `jit.to_static`, for Python control flow; use a `def`, not a lambda
     legacy       also test the model as Paddle 2.6.2 saved and ran it
     legacy_only  test nothing but that
+    clip_extra   False keeps the side outputs without which Paddle 2.6 cannot run `gru` and some gradients
     min_opset    conversion must be refused below this opset, and work at it
     refused      conversion must be refused, in a message that has these words
     tolerance    floats may be off by this times (|value| + the output's root mean square)

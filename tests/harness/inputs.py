@@ -1,7 +1,7 @@
 """What a test model is fed. Every model runs twice, on different values and dynamic sizes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Input:
     dtype: str
     shape: list[int]  # as declared to Paddle: -1 is dynamic
     draw: Callable[[np.random.RandomState, int], np.ndarray]  # the contents in a run
+    lengths: tuple[tuple[int, ...], ...] = ()  # in each run, of the sequences of an input with a LoD
 
 
 def floats(*shape, low=-2.0, high=2.0, dtype="float32"):
@@ -51,6 +52,11 @@ def array(first, second=None, *, dtype=None):
     runs = [np.array(contents, dtype, order="C") for contents in (first, first if second is None else second)]
     shape = [a if a == b else -1 for a, b in zip(runs[0].shape, runs[1].shape, strict=True)]
     return Input(dtype, shape, lambda random, run: runs[run])
+
+
+def sequences(make, *shape, lengths=((3, 1, 4), (2, 5)), **options):
+    """The rows of several sequences, as `floats` or `ints` makes them. Only the legacy format has a LoD."""
+    return replace(make(Axis(*map(sum, lengths)), *shape, **options), lengths=lengths)
 
 
 def _random(shape, dtype, sample):

@@ -93,14 +93,18 @@ def _save_static(case, prefix):
     try:
         main, startup, scope = static.Program(), static.Program(), static.Scope()
         with static.scope_guard(scope), static.program_guard(main, startup):
-            inputs = [static.data(name, spec.shape, spec.dtype) for name, spec in case.inputs.items()]
+            inputs = [
+                static.data(name, x.shape, x.dtype, int(bool(x.lengths))) for name, x in case.inputs.items()
+            ]
             outputs = [_kept_by_saver(output) for output in as_list(_build(case)(*inputs))]
             executor = static.Executor(paddle.CPUPlace())
             if startup.global_block().ops:
                 executor.run(startup)
                 names = sorted({var.name for var in main.list_vars() if var.persistable and _is_named(var)})
                 _make_uneven([var.get_tensor() for var in map(scope.find_var, names) if var], case.seed)
-            static.save_inference_model(prefix, inputs, outputs, executor, program=main)
+            static.save_inference_model(
+                prefix, inputs, outputs, executor, program=main, clip_extra=case.clip_extra
+            )
     finally:
         paddle.disable_static()
 
@@ -130,8 +134,11 @@ def _save_traced(case, prefix):
 
 
 def infer(program, feed):
-    """Each run gets a new predictor: in a reused one, in-place ops see what the last run left."""
-    return predict(load_predictor(program), feed)
+    """Each run gets a new predictor: in a reused one, in-place ops see what the last run left.
+
+    The pass that Paddle runs even without optimization overwrites tensors that second derivatives read.
+    """
+    return predict(load_predictor(program, ["inplace_pass"]), feed)
 
 
 def load_predictor(program, without_passes=()):
@@ -150,5 +157,7 @@ def load_predictor(program, without_passes=()):
 def predict(predictor, feed):
     for name in predictor.get_input_names():
         predictor.get_input_handle(name).copy_from_cpu(feed[name])
+        if f"{name}_lengths" in feed:
+            predictor.get_input_handle(name).set_lod([np.cumsum([0, *feed[f"{name}_lengths"]]).tolist()])
     predictor.run()
     return [predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()]

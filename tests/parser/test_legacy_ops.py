@@ -52,8 +52,10 @@ def test_fusion_attributes_are_dropped_only_without_an_effect():
     idle = {"fuse_relu": False, "Scale_weights": [1.0], "Filter0_threshold": [0.5], "use_cudnn": True}
     (op,) = restate("conv2d", "Input Filter", "Output", **idle)
     assert not idle.keys() & op.attrs.keys()
-    (op,) = restate("conv2d", "Input Filter Bias", "Output", fuse_activation="relu", novel=1)
-    assert (op.attrs["fuse_activation"], op.attrs["novel"], op.unparsed) == ("relu", 1, ("input Bias",))
+    ops = restate("conv2d", "Input Filter Bias", "Output", fuse_activation="relu")
+    assert [op.type for op in ops] == ["reshape", "conv2d", "add", "relu"]
+    (op,) = restate("conv2d", "Input Filter", "Output", fuse_activation="unknown", novel=1)
+    assert (op.attrs["fuse_activation"], op.attrs["novel"]) == ("unknown", 1)
 
 
 def test_slots_without_a_place_are_reported():

@@ -11,7 +11,7 @@ from paddle.base.framework import OpProtoHolder
 from paddle.base.proto import framework_pb2 as kinds
 
 from paddle2onnx_py.ir.program import Var, variables
-from paddle2onnx_py.parser.legacy_ops import IGNORED_ATTRS, RULES, LegacyOp, translate
+from paddle2onnx_py.parser.legacy_ops import IGNORED_ATTRS, RULES, LegacyOp, fused, sequence, translate
 
 PROTOS = OpProtoHolder.instance().op_proto_map
 
@@ -25,17 +25,19 @@ REQUIRED = {  # a value for each kind of attribute that has no default
     kinds.LONGS: [2, 3],
     kinds.FLOATS: [0.5],
 }
-REFUSED_SLOTS = {"conv2d_transpose": "Bias", "depthwise_conv2d_transpose": "Bias"}
 # Paddle cannot translate these, or not from defaults alone, or gives other ops of the same meaning.
 INCOMPARABLE = """
-    assert assign_value bilinear_interp crop cross_entropy cross_entropy2 dropout expand fc flatten2
-    generate_proposals lookup_table lp_pool2d lrn matrix_rank memcpy mul multiclass_nms nearest_interp reshape
-    reverse set_value share_data shuffle_channel top_k transpose uniform_random_batch_size_like unique
+    assert assign_value bilinear_interp check_numerics crop cross_entropy cross_entropy2 dropout expand fc
+    flatten2 generate_proposals lookup_table lp_pool2d lrn matrix_rank memcpy mul multiclass_nms
+    nearest_interp reshape reverse set_value share_data shuffle_channel top_k transpose
+    uniform_random_batch_size_like unique
 """.split()  # noqa: SIM905
 # The attributes that tell a mapper which Paddle's behaviour to follow.
 NOT_IN_PIR = {"half_away", "inclusive", "nan_at_zero", "old_bounds", "sorts_axes", "truncates"}
 # Paddle 3 gave this name to another op.
 REDEFINED = {"rms_norm"}
+# These become several ops, or get lengths in place of a LoD. The tables in tests/ops check their values.
+RESTATED = fused.RULES.keys() | sequence.RULES.keys()
 
 
 def sample(op_type):
@@ -43,7 +45,7 @@ def sample(op_type):
     proto, lengths = PROTOS[op_type], iter(range(10, 100))
     stand_ins = ("Tensor", "TensorList", "_tensor")
     inputs = [slot.name for slot in proto.inputs if not (slot.dispensable and slot.name.endswith(stand_ins))]
-    inputs = [name for name in inputs if name != REFUSED_SLOTS.get(op_type)]
+    inputs = [name for name in inputs if name != "Bias" or "conv2d_transpose" not in op_type]
     inputs, outputs = (
         {name: [Var(f"v{(n := next(lengths))}", np.dtype("float32"), (n, 2))] for name in names}
         for names in (inputs, [slot.name for slot in proto.outputs])
@@ -82,7 +84,7 @@ def their_slot(value):
     return kind.shape[0] if len(kind.shape) == 2 else None
 
 
-@pytest.mark.parametrize("op_type", sorted(RULES.keys() & PROTOS.keys() - REDEFINED))
+@pytest.mark.parametrize("op_type", sorted(RULES.keys() & PROTOS.keys() - REDEFINED - RESTATED))
 def test_a_rule_agrees_with_paddle(op_type):
     legacy = sample(op_type)
     ours = translate(legacy)

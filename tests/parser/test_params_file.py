@@ -57,7 +57,7 @@ def header(shape):
     [
         (ones(2, 4), r"shape \[2, 4\], not \[2, 3\]"),
         (ones(3, 2), r"shape \[3, 2\], not \[2, 3\]"),
-        (ones(2, 3, dtype="float16"), "float16, not float32"),
+        (ones(2, 3, dtype="float64"), "float64, not float32"),
         (ones(2, 3, dtype="int8"), "int8, not float32"),
         (ones(2, 3) * 2, "more than the 1 tensor"),
         (ones(2, 3) + bytes(40), "damaged"),
@@ -70,3 +70,21 @@ def header(shape):
 def test_wrong_weights_are_refused(read, stored, cause):
     with pytest.raises(ModelFileError, match=rf"m\.pdiparams: .*{cause}"):
         read(one_weight((2, 3)), stored)
+
+
+def sparse_table(ids, height):
+    rows = np.float32([[number + 1] * 3 for number in range(len(ids))])
+    return struct.pack(f"<IQ{len(ids)}qq", 0, len(ids), *ids, height) + record(rows)[struct.calcsize("<IQ") :]
+
+
+@pytest.mark.parametrize(
+    ("ids", "column"), [([0, 1, 2], [1, 2, 3]), ([3, 0], [2, 0, 0, 1]), (range(49, -1, -1), range(50, 0, -1))]
+)
+def test_a_sparse_table_gets_a_row_for_each_id(read, ids, column):
+    (weight,) = read(one_weight((len(column), 3)), sparse_table(ids, len(column))).weights
+    assert weight.data.load()[:, 0].tolist() == list(column)
+
+
+def test_a_sparse_table_with_hashed_ids_is_refused(read):
+    with pytest.raises(ModelFileError, match=r"m\.pdiparams: a sparse table .* at most 1 GiB"):
+        read(one_weight((2, 3)), sparse_table([5, 1 << 50], 2))

@@ -122,14 +122,17 @@ def test_shared_and_unstored_parameters(read):
     assert outline(read(pir(*ops, fetch(4)), ones(2)).main)[0] == "rnn_0 = rnn(w, w, -)"
 
 
+STATE = "without --state-as-io, state kept between runs in w"
+
+
 @pytest.mark.parametrize(
     ("ops", "unparsed"),
     [
-        ([op("add", [1, 2], [3]), op("assign_out_", [3, 2], [4])], ("state kept between runs in w",)),
+        ([op("add", [1, 2], [3]), op("assign_out_", [3, 2], [4])], (STATE,)),
         ([op("relu", [1], [3]), op("assign_out_", [3, 2], [4])], ()),
         (
             [op("relu", [1], [4]), op("if", [1], [], block(op("increment_", [2], [3])), block())],
-            ("state kept between runs in w",),
+            (STATE,),
         ),
     ],
 )

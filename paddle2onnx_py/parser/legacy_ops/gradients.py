@@ -1,6 +1,7 @@
 """The legacy ops that compute first and second derivatives, in PIR's order of operands."""
 
 from paddle2onnx_py.ir.program import Op
+from paddle2onnx_py.parser.legacy_ops.nn import TABLE_SHARDING
 from paddle2onnx_py.parser.legacy_ops.rows import IGNORED, DropIf, From, LegacyOp, Row, Rule, without
 
 _OF_INPUT = """abs acos acosh asin asinh atan atanh celu cos cosh erf gelu log log10 log1p log2 logsigmoid sin
@@ -29,7 +30,7 @@ def _grad(op_type: str, inputs: str, outputs: str = "X@GRAD", /, **attrs: object
     return Row(f"{op_type}_grad", slots, outputs, **attrs)
 
 
-def _reduction(op_type: str, inputs: str) -> Rule:
+def _reduction(op_type: str, inputs: str, **attrs: object) -> Rule:
     row = _grad(
         op_type,
         inputs,
@@ -37,6 +38,7 @@ def _reduction(op_type: str, inputs: str) -> Rule:
         axis=From("dim"),
         in_dtype=IGNORED,
         out_dtype=IGNORED,
+        **attrs,
     )
 
     def rule(op: LegacyOp) -> list[Op]:
@@ -84,7 +86,10 @@ RULES: dict[str, Rule] = {
     **{f"{name}_grad": _grad(name, "X Y G", _XY) for name in ("bmm", "dot")},
     "matmul_v2_grad": _grad("matmul", "X Y G", _XY, **_TRANSPOSES),
     **{f"reduce_{name}_grad": _reduction(name, "X G @axis") for name in ("mean", "sum")},
-    **{f"reduce_{name}_grad": _reduction(name, "X Out G @axis") for name in ("max", "min", "prod")},
+    **{
+        f"reduce_{name}_grad": _reduction(name, "X Out G @axis", shares_ties=False) for name in ("max", "min")
+    },
+    "reduce_prod_grad": _reduction("prod", "X Out G @axis"),
     **{f"reduce_{name}_grad": _reduction(name, "X Out G") for name in ("amax", "amin")},
     "cumsum_grad": _grad("cumsum", "X G @axis"),
     "layer_norm_grad": without(
@@ -102,7 +107,9 @@ RULES: dict[str, Rule] = {
     "gather_nd_grad": _grad("gather_nd", "X Index G"),
     "index_add_grad": _grad("index_add", "Index AddValue G", "X@GRAD AddValue@GRAD"),
     "index_select_grad": _grad("index_select", "X Index G", axis=From("dim", 0)),
-    "lookup_table_v2_grad": _grad("embedding", "Ids W G", "W@GRAD", is_sparse=DropIf(False)),
+    "lookup_table_v2_grad": _grad(
+        "embedding", "Ids W G", "W@GRAD", is_sparse=DropIf(False), **dict.fromkeys(TABLE_SHARDING, IGNORED)
+    ),
     "pad_grad": _grad("pad", "- G", pad_value=IGNORED),
     "roll_grad": _grad("roll", "X G ShiftsTensor|@shifts"),
     "scatter_grad": _grad("scatter", "Ids Updates G", "X@GRAD Updates@GRAD"),

@@ -21,7 +21,7 @@ _CHANNELS_FIRST = {2: "NCHW", 3: "NCDHW"}
 _DATA_LAYOUT = From("data_layout", "NCHW")
 _FUSED_NORM_INPUTS = "x bias residual norm_weight norm_bias"
 # How a parameter server shards and updates an embedding table.
-_TABLE_SHARDING = (
+TABLE_SHARDING = (
     "entry",
     "entry_config",
     "epmap",
@@ -189,7 +189,7 @@ _EMBEDDING = Row(
     "Ids W",
     padding_idx=-1,
     sparse=From("is_sparse", False),
-    **dict.fromkeys(_TABLE_SHARDING, IGNORED),
+    **dict.fromkeys(TABLE_SHARDING, IGNORED),
 )
 
 RULES: dict[str, Rule] = {

@@ -237,7 +237,9 @@ RULES: dict[str, Rule] = {
     "unsqueeze": _UNSQUEEZE,
     "unsqueeze2": _UNSQUEEZE,
     # Joining, splitting and rearranging
-    "concat": Row("concat", "X* AxisTensor|@axis", axis=0),
+    "concat": Row(
+        "concat", "X* AxisTensor|@axis", axis=0, num=IGNORED, sections=IGNORED
+    ),  # as split's gradient
     "flip": Row("flip"),
     "repeat_interleave": _repeat_interleave,
     "reverse": Row("flip"),

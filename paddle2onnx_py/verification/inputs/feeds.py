@@ -173,5 +173,8 @@ def _translate_between(program: Program, inputs: Sequence[Input], results: list[
             graph = translate(part, shapes)
     except UnsupportedError:  # another tool made the file
         return Graph([Value(x.dtype, shapes[args[x.var]]) for x in inputs])
+    for optional in graph.inputs[len(inputs) :]:
+        optional.data = optional.default
+    del graph.inputs[len(inputs) :]
     remove_dead_code(graph)
     return graph

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from paddle2onnx_py.ir.dtypes import BOOL, Array
+from paddle2onnx_py.ir.dtypes import BOOL, INT64, Array
 from paddle2onnx_py.ir.program import Var, variables
 from paddle2onnx_py.preprocessing.preparation import Preparation
 from paddle2onnx_py.verification import op_traits
@@ -23,6 +23,7 @@ from paddle2onnx_py.verification.settings import VerifySettings
 GENERATED = "generated"
 _MIN_SECONDS = 5
 _MAX_CRASHES = 2
+_ROWS_OF_THREE_SEQUENCES = 4
 _OFFSETS_FOR_OTHER_BRANCHES = (1, -1, 10, -10)
 
 
@@ -114,7 +115,8 @@ class _Sampler:
         if not samples:
             raise self._errors[0]
         finite = [sample for sample in samples if not sample.count_non_finite()] or samples
-        return [*finite, *self._sample_other_branches(finite), *self._sample_special_values(finite)]
+        more = (self._sample_several_sequences, self._sample_other_branches, self._sample_special_values)
+        return [*finite, *(sample for find in more for sample in find(finite))]
 
     def _sample(self, profile: Profile) -> Sample | None:
         """On the first sizes that Paddle takes, the sample with the fewest NaNs and infinities."""
@@ -156,6 +158,17 @@ class _Sampler:
         estimate = _MIN_SECONDS + len(index.ops) // 100 + (weights + sized.count_elements()) // 1_000_000
         reference = replace(self._reference, timeout=self._timeout or estimate)
         return Sample(GENERATED, feed, reference.run(feed, self._interface.results), reference.timeout)
+
+    def _sample_several_sequences(self, samples: list[Sample]) -> Iterator[Sample]:
+        """Divide the rows of each input with a LoD. Paddle rejects that if another input has a batch."""
+        for sample in samples:
+            rows = {x.lengths: len(sample.feed[x.var]) for x in self._interface.inputs if x.lengths}
+            if min(rows.values(), default=0) >= _ROWS_OF_THREE_SEQUENCES:
+                lengths = {var: np.diff([0, n // 4, n - 1, n]).astype(INT64) for var, n in rows.items()}
+                with suppress(RunError):
+                    yield self._run(
+                        sample.feed | lengths, max(self._accepted, key=Propagation.count_elements)
+                    )
 
     def _sample_special_values(self, samples: list[Sample]) -> Iterator[Sample]:
         """A test for equality, or for NaN, gives one answer for all noise."""

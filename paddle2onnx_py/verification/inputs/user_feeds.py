@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from paddle2onnx_py.errors import ModelFileError, UsageError, warn
-from paddle2onnx_py.ir.dtypes import UINT8, Array, is_float
+from paddle2onnx_py.ir.dtypes import INT64, UINT8, Array, is_float
+from paddle2onnx_py.ir.program import LENGTHS_SUFFIX
 from paddle2onnx_py.options import AnyPath
 from paddle2onnx_py.parser.file_type import wrap_os_errors
 from paddle2onnx_py.preprocessing import images
@@ -111,6 +112,11 @@ def _check(
             if not is_number or not (is_float(x.dtype) or np.array_equal(array.astype(x.dtype), array)):
                 raise UsageError(f"{label}: {name} holds {array.dtype} values that are not {x.dtype}")
         feed[x.var] = array.astype(x.dtype)
+        if x.lengths and (key := name + LENGTHS_SUFFIX) in arrays:
+            lengths = np.ravel(arrays[key])
+            if lengths.dtype.kind not in "iu" or (lengths < 0).any() or lengths.sum() != len(array):
+                raise UsageError(f"{label}: {key} must hold lengths that add up to the {len(array)} rows")
+            feed[x.lengths] = lengths.astype(INT64)
     return feed
 
 

@@ -63,6 +63,8 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
         feed = {name: saved[f"arr_{index}"] for index, name in enumerate(request["inputs"])}
     for name in predictor.get_input_names():
         predictor.get_input_handle(name).copy_from_cpu(feed[name])
+        if f"{name}@lod" in feed:
+            predictor.get_input_handle(name).set_lod([feed[f"{name}@lod"].tolist()])
     predictor.run()
     outputs = {}
     names = predictor.get_output_names()

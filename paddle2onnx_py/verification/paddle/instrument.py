@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paddle2onnx_py.ir.dtypes import Array
-from paddle2onnx_py.ir.program import Op, Var, variables
+from paddle2onnx_py.ir.program import Op, Program, Var, variables
 from paddle2onnx_py.verification.paddle.allowlist import Site
 from paddle2onnx_py.verification.paddle.editor import ProgramEditor
 from paddle2onnx_py.verification.paddle.legacy_conditionals import find_implied_conditions
@@ -29,13 +29,20 @@ class Probe:
     count_limit: int = NO_LIMIT
 
 
+def name_input(name: str, var: Var, feed: Mapping[Var, Array], program: Program) -> dict[str, Array]:
+    """An input's array, and its LoD if it has one. Without lengths in the feed, it is one sequence."""
+    if var not in program.lengths:
+        return {name: feed[var]}
+    return {name: feed[var], f"{name}@lod": np.cumsum([0, *feed.get(program.lengths[var], [len(feed[var])])])}
+
+
 class InstrumentedProgram:
     """The branches and iterations that hold a probed tensor are inlined into the main block."""
 
     def __init__(self, index: ProgramIndex, editor: ProgramEditor, probe: Probe) -> None:
         self.feed: dict[str, Array] = {}
         self.fetch_names: dict[Var, list[str]] = defaultdict(list)  # one for each iteration
-        self._editor, self._probe = editor, probe
+        self._editor, self._probe, self._program = editor, probe, index.program
         self._feeds_after: dict[Site | None, list[Var]] = defaultdict(list)  # None: before the first op
         self._fetches_after: dict[Site | None, list[Var]] = defaultdict(list)
         self._fetch_count = 0
@@ -84,19 +91,19 @@ class InstrumentedProgram:
         """Add a legacy if or `select_input` as if its condition had this value."""
         if op.type == "select_input":
             *_, mask = variables(op.inputs)
-            self._add_feed(mask, np.array([condition], np.int32))
+            self._add_feed(mask, {mask: np.array([condition], np.int32)})
             self._editor.copy(site)
         elif condition:
             self._copy_block(self._editor.enter_block(site, 0))
 
-    def _add_feed(self, var: Var, array: Array) -> None:
+    def _add_feed(self, var: Var, feed: Mapping[Var, Array]) -> None:
         name = f"verify.input_{len(self.feed)}"
-        self.feed[name] = array
-        self._editor.feed(var, name, array)
+        self.feed |= name_input(name, var, feed, self._program)
+        self._editor.feed(var, name, feed[var])
 
     def _add_feeds_and_fetches(self, site: Site | None) -> None:
         for var in self._feeds_after.get(site, ()):
-            self._add_feed(var, self._probe.feed[var])
+            self._add_feed(var, self._probe.feed)
         for var in self._fetches_after.get(site, ()):
             self._fetch_count += 1
             name = f"verify.output_{self._fetch_count}"

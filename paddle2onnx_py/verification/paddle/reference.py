@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import shutil
 import tempfile
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from paddle2onnx_py.parser.file_type import wrap_os_errors
 from paddle2onnx_py.verification.errors import RunError
 from paddle2onnx_py.verification.paddle.allowlist import Site
 from paddle2onnx_py.verification.paddle.editor import ProgramEditor
-from paddle2onnx_py.verification.paddle.instrument import TRIP_COUNT, InstrumentedProgram, Probe
+from paddle2onnx_py.verification.paddle.instrument import TRIP_COUNT, InstrumentedProgram, Probe, name_input
 from paddle2onnx_py.verification.paddle.legacy_editor import LegacyEditor
 from paddle2onnx_py.verification.paddle.pir_editor import PirEditor
 from paddle2onnx_py.verification.paddle.process import PaddleProcess, paddle_process
@@ -38,12 +39,13 @@ class Reference:
 
     def run(self, feed: Mapping[Var, Array], results: Sequence[Var]) -> list[Array]:
         """If these are the model's own inputs and outputs, all its allowed ops run as they were saved."""
-        main = self.index.program.main
-        if self.replaced_weights or list(feed) != main.args or results != main.results:
+        program = self.index.program
+        inputs = [var for var in feed if var not in program.lengths.values()]
+        if self.replaced_weights or inputs != program.main.args or results != program.main.results:
             fetched = self.fetch(Probe(feed, dict.fromkeys(results)))
             outputs = [fetched[var][0] if var in fetched else None for var in results]
         else:
-            named_feed = {var.name: array for var, array in feed.items()}
+            named_feed = dict(ChainMap(*(name_input(var.name, var, feed, program) for var in inputs)))
             outputs = [array for _, array in self._execute(self._editor().serialize_unedited(), named_feed)]
         arrays = [array for array in outputs if array is not None]
         if len(arrays) != len(results):
