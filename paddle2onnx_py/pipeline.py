@@ -117,7 +117,7 @@ def _build(
         convert_to_float16(graph, io=options.fp16_io)
     if quantize:
         quantize(graph, target)
-    if target.int8_activations:  # the other runtimes need each weight as a plain constant
+    if target.folds_casts:
         keep_compressed(graph)
     lower(graph, target)
     remove_dead_code(graph)

@@ -37,6 +37,7 @@ class Target:
     fusions: Sequence[Rules] = ()
     # The activations that its 8-bit kernels take. None if it would run a quantized file in floats.
     int8_activations: Literal["unsigned", "symmetric"] | None = "unsigned"
+    folds_casts: bool = True  # whether a weight may be stored in a narrower type than the op reads
     # Passes over the optimized graph, for what a rule on one node cannot see.
     before_lowering: Sequence[Callable[[Graph, Target], None]] = ()
     # Whether it cannot run an op in a dtype at an opset. Lowering then decomposes the op, casts, or refuses.

@@ -13,7 +13,8 @@ from paddle2onnx_py.parser.limits import MalformedError, damaged
 from paddle2onnx_py.parser.names import Names
 from paddle2onnx_py.parser.params_file import AttachWeights
 from paddle2onnx_py.parser.pir_json import Json, TensorType, parse
-from paddle2onnx_py.parser.pir_ops import IGNORED_ATTRS, RECOMPUTED_OPERANDS, OpKind, kind_of
+from paddle2onnx_py.parser.pir_onednn import restate
+from paddle2onnx_py.parser.pir_ops import IGNORED_ATTRS, ONEDNN, RECOMPUTED_OPERANDS, OpKind, kind_of
 from paddle2onnx_py.parser.scopes import Cell, Scopes, Writes
 
 NEWEST_VERSION = 4
@@ -128,12 +129,23 @@ class _Reader:
                 self._overwrite(saved["I"][overwritten], saved["O"][0][0])
             elif op_type == "select_input":
                 op.inputs = [_expect_tensors(op.inputs[1:]), op.inputs[0]]
-        self.scopes.block.ops.append(op)
+        if saved["#"].startswith(ONEDNN):
+            self._add_restated(op)
+        else:
+            self.scopes.block.ops.append(op)
         for alias, flag in saved.get("aliases", ()):
             written, is_shared = next(variables(op.outputs)), self.scopes.read(self._cell(flag))
             update = self.scopes.update_alias(self._cell(alias), written, is_shared)
             update.layer, update.saved_type = layer, saved_type
             self.scopes.add(update)
+
+    def _add_restated(self, fused: Op) -> None:
+        for op in restate(fused):
+            op.layer, op.saved_type, op.saved_at = fused.layer, fused.saved_type, fused.saved_at
+            op.name = op.name or (fused.name if op.type == fused.type else self._names.for_op(op.type))
+            self.scopes.block.ops.append(op)
+            for value in variables(op.outputs):
+                value.name = value.name or self._names.for_var(f"{fused.saved_type}.part")
 
     def _operands(self, saved: Json) -> list[Operand]:
         operands: list[Operand] = []

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-_OWN_DIALECTS = ("0", "1", "2")  # builtin, pd_op and control flow
+ONEDNN = "onednn_op"
+_OWN_DIALECTS = ("0", "1", "2", ONEDNN)  # the numbers are builtin, pd_op and control flow
 
 IGNORED_ATTRS = frozenset(
     {"chunk_id", "op_callstack", "op_device", "op_dist_attr", "op_namescope", "op_role", "origin_id"}

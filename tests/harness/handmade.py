@@ -62,6 +62,7 @@ class PirFile:
 
         Among `attrs`, a tuple is an IntArray and a list is an array of attributes.
         """
+        operands = [self._combine(x) if isinstance(x, list) else x for x in operands]
         shape, dtype = result or (operands[0].shape, operands[0].dtype)
         tensor = Tensor(next(self._ids), tuple(shape), dtype)
         self._ops.append(
@@ -74,6 +75,13 @@ class PirFile:
             }
         )
         return tensor
+
+    def _combine(self, tensors):
+        combined = Tensor(next(self._ids), (), "float32")
+        declared = {"#": "0.t_vec", "D": [x.declaration()["TT"] for x in tensors]}
+        operands, results = [{"%": x.id} for x in tensors], [{"%": combined.id, "TT": declared}]
+        self._ops.append({"#": "0.combine", "A": [], "I": operands, "O": results, "OA": []})
+        return combined
 
     def save(self, path, *outputs):
         """Finish the model, write it to `path` with its weights beside it, and return `path`."""

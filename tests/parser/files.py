@@ -10,7 +10,7 @@ from paddle2onnx_py.ir.program import variables
 from paddle2onnx_py.onnx_io.wire import frame, integer
 
 MODELS = Path(__file__).parents[2] / "models"
-CODES = {"bool": 0, "int32": 2, "int64": 3, "float16": 4, "float32": 5, "float64": 6, "int8": 21}
+CODES = {"bool": 0, "int16": 1, "int32": 2, "int64": 3, "float16": 4, "float32": 5, "float64": 6, "int8": 21}
 
 
 def description(dtype, shape):

@@ -13,7 +13,15 @@ ARRAYS = st_numpy.arrays(
     st.sampled_from(list(CODES)), st_numpy.array_shapes(min_dims=0, min_side=0, max_side=3)
 )
 LODS = st.lists(st.lists(st.integers(0, 9), max_size=3), max_size=2)
-TAGS = {"bool": "bool", "int32": "i32", "int64": "i64", "int8": "i8", "float16": "f16", "float64": "f64"}
+TAGS = {
+    "bool": "bool",
+    "int16": "i16",
+    "int32": "i32",
+    "int64": "i64",
+    "int8": "i8",
+    "float16": "f16",
+    "float64": "f64",
+}
 REWRITES_ITS_FILES = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 

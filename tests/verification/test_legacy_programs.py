@@ -95,3 +95,14 @@ def test_a_backward_slice_that_paddle_3_misreads_is_no_mismatch(tmp_path):
     reverse = files.legacy_op("strided_slice", {"Input": "x"}, {"Out": "y"}, **attrs)
     model = save(tmp_path, {"float32": "x y"}, [files.feed("x"), reverse, files.legacy_fetch("y")])
     assert paddle2onnx_py.verify(model, convert_to_file(model, tmp_path / "m.onnx")).verdict != "mismatch"
+
+
+def test_paddle_honors_the_bias_and_activation_of_a_plain_convolution(tmp_path):
+    window = {name: encode_attr(name, "ints", [size] * 2) for name, size in (("strides", 1), ("paddings", 0))}
+    slots, attrs = {"Input": "x", "Filter": "w", "Bias": "b"}, {"fuse_activation": "relu", "use_mkldnn": True}
+    conv = files.legacy_op("conv2d", slots, {"Output": "y"}, **attrs, **window)
+    tensors = [files.var(name, (1, 2, 3, 3)) for name in "xy"]
+    weights = files.var("b", (2,), persistable=True), files.var("w", (2, 2, 1, 1), persistable=True)
+    model = save(tmp_path, {}, [*tensors, *weights, files.feed("x"), conv, files.legacy_fetch("y")])
+    model.with_suffix(".pdiparams").write_bytes(files.ones(2) + files.ones(2, 2, 1, 1))
+    assert paddle2onnx_py.convert(model, tmp_path / "m.onnx", verify=True).report.passed

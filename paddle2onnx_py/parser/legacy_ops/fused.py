@@ -111,7 +111,7 @@ def _cudnn_convolution(op: LegacyOp) -> list[Op]:
 
 
 def _transpose(op: LegacyOp) -> list[Op]:
-    for name, neutral in (("scale", 1), ("shift", 0), ("output_data_type", "")):
+    for name, neutral in (("scale", 1), ("shift", 0), ("output_data_type", ""), ("output_data_type", "fp32")):
         if op.attrs.get(name) == neutral:
             del op.attrs[name]
     return tensor.RULES["transpose2"](op)

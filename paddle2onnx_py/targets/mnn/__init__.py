@@ -29,6 +29,7 @@ TARGET = Target(
     after_mapping=[onnxruntime.approximations.refine_sigmoid_and_tanh, refine_tanh],
     fusions=[onnxruntime.kernels.early_rules],
     int8_activations=None,
+    folds_casts=False,
     before_lowering=[
         quantized.compute_with_float_weights,
         onnxruntime.random.separate_streams,

@@ -24,6 +24,7 @@ TARGET = Target(
     needs_static_shapes=True,
     composites={recurrent: recurrent_with_masks},
     int8_activations=None,
+    folds_casts=False,
     before_lowering=[
         quantized.compute_with_float_weights,
         decompose,

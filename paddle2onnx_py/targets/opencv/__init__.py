@@ -27,6 +27,7 @@ _VERSION_5 = Target(
     after_mapping=[onnxruntime.approximations.refine_sigmoid_and_tanh, refine_tanh],
     fusions=[onnxruntime.kernels.early_rules],
     int8_activations=None,
+    folds_casts=False,
     before_lowering=[quantized.compute_with_float_weights, operator_faults.wrap_narrowing_casts],
     lacks_kernel=kernels.lacks_kernel,
     decompositions=[

@@ -21,6 +21,7 @@ TARGET = Target(
     composites={recurrent: recurrent_without_lengths},
     fusions=[kernels.early_rules],
     int8_activations=None,
+    folds_casts=False,
     before_lowering=[
         quantized.compute_with_float_weights,
         recurrent_outputs.read_every_output,

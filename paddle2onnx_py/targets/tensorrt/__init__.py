@@ -21,6 +21,7 @@ TARGET = Target(
     after_mapping=[onnxruntime.approximations.refine_sigmoid_and_tanh],
     fusions=[onnxruntime.kernels.early_rules],
     int8_activations="symmetric",
+    folds_casts=False,
     before_lowering=[
         operators.hoist_selections,
         loops.fix_loop_shapes,

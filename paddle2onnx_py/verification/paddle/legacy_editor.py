@@ -12,6 +12,12 @@ from paddle2onnx_py.verification.paddle.editor import ProgramEditor, Statement
 
 _IO_TYPES = {"feed": schema.encode_type(schema.FEED_LIST), "fetch": schema.encode_type(schema.FETCH_LIST)}
 _STRUCTURAL = ("feed", "fetch", "pylayer")  # the parser makes no op of these
+# From Paddle 2.5 on, only these ops honor what oneDNN's passes have fused into the plain ones.
+_FUSED_TYPES = {
+    **{name: f"fused_{name}" for name in ("conv2d", "conv3d", "elementwise_add", "elementwise_mul")},
+    "depthwise_conv2d": "fused_conv2d",
+    "matmul_v2": "fused_matmul",
+}
 
 
 class LegacyEditor(ProgramEditor):
@@ -26,6 +32,9 @@ class LegacyEditor(ProgramEditor):
                 if op.type not in (allowed.get((number, position)), *_STRUCTURAL):
                     self._withheld.add((number, position))
                     del block.ops[position]
+                elif op.type in _FUSED_TYPES and _has_fusions(op):
+                    for copy in (op, self._saved_blocks[number].ops[position]):
+                        copy.type = _FUSED_TYPES[copy.type]
             for var in block.vars:  # Paddle loads each persistable one, and may take its name for a path
                 var.persistable &= var.name in weights or var.type in _IO_TYPES.values()
         self._declared = {var.name for var in self._main.vars}
@@ -135,6 +144,13 @@ class LegacyEditor(ProgramEditor):
         if number := attrs.get("sub_block"):
             for nested in self._desc.blocks[number].ops:
                 yield from self._walk(nested)
+
+
+def _has_fusions(op: Any) -> bool:
+    attrs = dict(map(decode_attr, (attr for attr in op.attrs if b"fuse" in attr or b"use_mkldnn" in attr)))
+    has_bias = any(slot.name == "Bias" and slot.vars for slot in op.inputs)
+    switches = (attrs[name] for name in attrs if name.startswith(("fuse_activation", "fused_transpose")))
+    return bool(attrs.get("use_mkldnn")) and (has_bias or any(switches))
 
 
 def _sub_block(op: Any) -> int:

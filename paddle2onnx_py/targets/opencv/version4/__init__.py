@@ -21,6 +21,7 @@ def restrict(target: Target) -> Target:
         target,
         runtime="OpenCV 4",
         int8_activations=None,
+        folds_casts=False,
         before_lowering=[*target.before_lowering, kernels.refuse_control_flow],
         lacks_kernel=lambda op_type, dtype, opset: (
             kernels.lacks_kernel(op_type, dtype) or target.lacks_kernel(op_type, dtype, opset)
