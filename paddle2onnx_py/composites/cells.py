@@ -25,12 +25,12 @@ def run_cell(g: Helper, cell: Cell, x: Value, initial: list[Value]) -> list[Valu
     is_usual = (
         cell.op_type == "LSTM" and not cell.peepholes and cell.activations == ["Sigmoid", "Tanh", "Tanh"]
     )
-    return (run_as_one_node if is_usual else _run_in_loop)(g, cell, x, initial)
+    return (run_as_one_node if is_usual else run_in_loop)(g, cell, x, initial)
 
 
 def run_as_one_node(g: Helper, cell: Cell, x: Value, initial: list[Value]) -> list[Value]:
     """ONNX's LSTM gives only the last cell state, so a model that reads the others keeps the loop."""
-    in_loop = _run_in_loop(g, cell, x, initial)
+    in_loop = run_in_loop(g, cell, x, initial)
     if "Identity" in cell.activations:
         return in_loop
     matrices = (
@@ -42,7 +42,7 @@ def run_as_one_node(g: Helper, cell: Cell, x: Value, initial: list[Value]) -> li
     return [g.Squeeze(g.emit(cell.op_type, x, *matrices, bias, None, *others, **attrs), [1]), *in_loop[1:]]
 
 
-def _run_in_loop(g: Helper, cell: Cell, x: Value, initial: list[Value]) -> list[Value]:
+def run_in_loop(g: Helper, cell: Cell, x: Value, initial: list[Value]) -> list[Value]:
     projected, step = (
         g.MatMul(x, cell.projection) + cell.bias,
         _lstm_step if cell.op_type == "LSTM" else _gru_step,

@@ -1,5 +1,6 @@
 """MNN 3.6: its converter, and its CPU backend through the Module API."""
 
+from paddle2onnx_py.composites import cells
 from paddle2onnx_py.composites.recurrent import recurrent
 from paddle2onnx_py.target import Target
 from paddle2onnx_py.targets import onnxruntime
@@ -25,7 +26,7 @@ from paddle2onnx_py.targets.mnn import (
 TARGET = Target(
     runtime="MNN",
     opsets=range(13, 19),
-    composites={**nms.COMPOSITES, recurrent: recurrent_without_lengths},
+    composites={**nms.COMPOSITES, recurrent: recurrent_without_lengths, cells.run_cell: cells.run_in_loop},
     after_mapping=[onnxruntime.approximations.refine_sigmoid_and_tanh, refine_tanh],
     fusions=[onnxruntime.kernels.early_rules],
     int8_activations=None,

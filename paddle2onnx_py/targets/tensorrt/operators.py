@@ -5,7 +5,7 @@ from typing import Any
 
 from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.helper.sizes import merge_axes
-from paddle2onnx_py.ir.dtypes import INT32, UINT8, DType
+from paddle2onnx_py.ir.dtypes import FLOAT32, FLOAT64, INT32, UINT8, DType
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.lowering.decompositions import fourier, reductions, resize, sampling, shapes, windows
 from paddle2onnx_py.passes.hoist_invariants import hoist_invariants
@@ -90,3 +90,11 @@ def hoist_selections(graph: Graph, target: Target) -> None:
     selections.replaces("Compress")(compaction.compress_by_prefix_sum)
     if any(node.op_type == "Loop" for node in graph.walk()) and rewrite(graph, selections, target):
         hoist_invariants(graph)
+
+
+@rules.replaces_each("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+def _draw_in_float32(op_type: str, g: Helper, *like: Value, **attrs: Any) -> Value | None:
+    """Its parser rejects random numbers in float64."""
+    if attrs.get("dtype") != FLOAT64:
+        return None
+    return g.cast(g.emit(op_type, *like, **attrs | {"dtype": FLOAT32}), FLOAT64)

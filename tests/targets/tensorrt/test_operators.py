@@ -156,3 +156,8 @@ def test_other_quantizers_become_arithmetic(function):
 def test_a_dequantizer_before_a_reshape_keeps_negative_numbers():
     """ONNX Runtime repeats it after the Reshape, in uint8 if it has no zero point."""
     check(lambda g, x: g.Sin(g.Reshape(fake_quantize(g, x), [0, -1])), *IMAGES)
+
+
+def test_random_numbers_are_drawn_in_float32():
+    model = lowered(op("RandomUniformLike", dtype=np.dtype("float64")), IMAGES)
+    assert only(model, "RandomUniformLike").attrs["dtype"] == FLOAT32
