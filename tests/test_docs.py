@@ -15,6 +15,7 @@ from paddle2onnx_py.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+CHINESE = ROOT / "README.zh-CN.md"
 
 
 def examples(page):
@@ -44,7 +45,7 @@ def test_examples(page, tmp_path, monkeypatch):
                 assert main(words) == 0, line
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "models" / "README.md"], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*PAGES, CHINESE, ROOT / "models" / "README.md"], ids=lambda page: page.stem)
 def test_links(page):
     for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / file if file else page
@@ -62,3 +63,9 @@ def test_source_paths(name):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_chinese_readme_has_the_same_commands():
+    pages = (page.read_text(encoding="utf-8") for page in (PAGES[0], CHINESE))
+    english, chinese = (re.findall(r"^```.*?^```", text, re.DOTALL | re.MULTILINE) for text in pages)
+    assert english and chinese == english

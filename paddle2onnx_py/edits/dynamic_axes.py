@@ -103,7 +103,8 @@ class _Checker:
             return problem
         if not any(x.relaxed_axes for x in operands):
             return None
-        check = next(filter(None, map(self._checks.get, [op.type, *traits_of(op)])), self._check_propagation)
+        traits = (trait for trait in Trait if trait in traits_of(op))
+        check = next(filter(None, map(self._checks.get, [op.type, *traits])), self._check_propagation)
         return check(op, operands[0], results[0])
 
     def _tensors(self, *operands: Operand) -> Iterator[_Tensor]:

@@ -159,5 +159,5 @@ def test_a_dequantizer_before_a_reshape_keeps_negative_numbers():
 
 
 def test_random_numbers_are_drawn_in_float32():
-    model = lowered(op("RandomUniformLike", dtype=np.dtype("float64")), IMAGES)
-    assert only(model, "RandomUniformLike").attrs["dtype"] == FLOAT32
+    graph = lowered(op("RandomUniformLike", dtype=np.dtype("float64")), IMAGES)
+    assert only(graph.nodes, "RandomUniformLike").attrs["dtype"] == FLOAT32
