@@ -103,8 +103,8 @@ class _Checker:
             return problem
         if not any(x.relaxed_axes for x in operands):
             return None
-        traits = (trait for trait in Trait if trait in traits_of(op))
-        check = next(filter(None, map(self._checks.get, [op.type, *traits])), self._check_propagation)
+        keys: list[str | Trait] = [op.type, *(trait for trait in Trait if trait in traits_of(op))]
+        check = next(filter(None, map(self._checks.get, keys)), self._check_propagation)
         return check(op, operands[0], results[0])
 
     def _tensors(self, *operands: Operand) -> Iterator[_Tensor]:
