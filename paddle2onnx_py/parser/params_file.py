@@ -31,7 +31,7 @@ from paddle2onnx_py.parser.file_type import FileType, identify, wrap_os_errors, 
 from paddle2onnx_py.parser.model_files import ModelFiles, usual_weights_path
 
 # `attach_weights`, with `files` bound.
-AttachWeights: TypeAlias = Callable[[list[Var], Iterable[str], Mapping[str, "Scales"]], list[Path]]
+AttachWeights: TypeAlias = Callable[[list[Var], Iterable[str], Mapping[str, "Scales"] | None], list[Path]]
 
 _PREFIX = struct.Struct("<IQ")  # version, number of LoD levels
 _LOD_LEVEL = struct.Struct("<Q")  # its size in bytes
@@ -50,9 +50,12 @@ class Scales(NamedTuple):
 
 
 def attach_weights(
-    weights: list[Var], op_types: Iterable[str], scales: Mapping[str, Scales], *, files: ModelFiles
+    weights: list[Var], op_types: Iterable[str], scales: Mapping[str, Scales] | None, *, files: ModelFiles
 ) -> list[Path]:
-    """Point each variable at its record, and return the files used."""
+    """Point each variable at its record, and return the files used.
+
+    `scales` is None for PIR, since Paddle's `WeightQuantization` compresses only legacy models.
+    """
     source = files.params
     quantized = any("quantize" in op_type for op_type in op_types)
     with wrap_os_errors(source or files.program):
@@ -82,7 +85,9 @@ def _weight_path(folder: Path, name: str, files: ModelFiles) -> Path:
     return folder / name
 
 
-def _attach_file(weights: list[Var], path: Path, quantized: bool, scales: Mapping[str, Scales]) -> None:
+def _attach_file(
+    weights: list[Var], path: Path, quantized: bool, scales: Mapping[str, Scales] | None
+) -> None:
     file_type = identify(path)
     with wrap_os_errors(path), path.open("rb") as file:
         if file_type is not FileType.WEIGHTS and not _read_selected_rows(file, path, 0):
@@ -97,9 +102,9 @@ def _attach_file(weights: list[Var], path: Path, quantized: bool, scales: Mappin
         if not _is_shape_compatible(weight.shape, record.shape):
             declared = [-1 if dim is None else dim for dim in weight.shape or ()]
             raise _mismatch_error(path, f"{weight.name} has shape {list(record.shape)}, not {declared}")
-        if weight.dtype == FLOAT32 and record.dtype == FLOAT16:
+        if scales is not None and weight.dtype == FLOAT32 and record.dtype == FLOAT16:
             record = CompressedWeight(record)
-        elif weight.dtype == FLOAT32 and record.dtype in (INT8, INT16) and weight.name in scales:
+        elif scales and weight.dtype == FLOAT32 and record.dtype in (INT8, INT16) and weight.name in scales:
             values, axis = scales[weight.name]
             if len(values) not in (1, record.shape[axis]):
                 raise _mismatch_error(path, f"{weight.name} does not have {len(values)} channels")

@@ -35,7 +35,7 @@ def read(path: Path, attach_weights: AttachWeights) -> Program:
         )
     reader = _Reader(version)
     main, names = reader.read_main(_only_block(document["program"]["regions"][0]))
-    weight_paths = attach_weights(reader.weights, reader.kinds, {})
+    weight_paths = attach_weights(reader.weights, reader.kinds, None)
     return Program(main, names, reader.weights, "pir", version, path, weight_paths, reader.scopes.state)
 
 

@@ -66,6 +66,7 @@ def header(shape):
         (ones(2, 4), r"shape \[2, 4\], not \[2, 3\]"),
         (ones(3, 2), r"shape \[3, 2\], not \[2, 3\]"),
         (ones(2, 3, dtype="float64"), "float64, not float32"),
+        (ones(2, 3, dtype="float16"), "float16, not float32"),
         (ones(2, 3, dtype="int8"), "int8, not float32"),
         (ones(2, 3) * 2, "more than the 1 tensor"),
         (ones(2, 3) + bytes(40), "damaged"),
