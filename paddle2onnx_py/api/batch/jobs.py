@@ -16,6 +16,7 @@ from paddle2onnx_py.errors import ModelFileError, UsageError
 from paddle2onnx_py.options import AnyPath, Options
 from paddle2onnx_py.parser.side_files import COPIED_FILES, find_side_files
 from paddle2onnx_py.support import files
+from paddle2onnx_py.support.change_time import change_time
 from paddle2onnx_py.verification.settings import VerifySettings
 
 _PROGRAM_COST = 100  # a byte of program takes about as long as this many of weights
@@ -124,9 +125,9 @@ def _digest(inputs: object) -> str:
 
 def _identity(value: Any) -> object:
     if isinstance(value, Path) and value.is_dir():  # of feeds
-        return [str(value), [[x.name, files.stamp(x)] for x in sorted(value.iterdir())]]
+        return [str(value), [[x.name, _input_stamp(x)] for x in sorted(value.iterdir())]]
     if isinstance(value, Path):
-        return [str(value), files.stamp(value)]
+        return [str(value), _input_stamp(value)]
     if isinstance(value, Settings | Options | VerifySettings):
         return vars(value)
     if isinstance(value, Mapping):
@@ -135,3 +136,11 @@ def _identity(value: Any) -> object:
         array = value.__array__()
         return [str(array.dtype), array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
     return os.urandom(16).hex()  # a function may depend on anything, so it never counts as the same
+
+
+def _input_stamp(path: Path) -> files.Stamp | None:
+    try:
+        status = path.stat()
+        return [status.st_size, status.st_mtime_ns, change_time(path)]
+    except (OSError, ValueError):
+        return None
