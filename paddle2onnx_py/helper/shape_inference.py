@@ -229,8 +229,8 @@ def _constant_of_shape(node: Node, shape: Value) -> Value:
     return Value(dtype, _sizes(shape), possible_shapes=measured_shapes(shape))
 
 
-_SHAPE_PRESERVING = """Abs BatchNormalization Celu Clip Erf Exp Gelu HardSigmoid HardSwish
-    LayerNormalization LeakyRelu Log Neg Not PRelu Relu Sigmoid Softmax Sqrt Tanh"""
+_SHAPE_PRESERVING = """Abs BatchNormalization Celu Clip Erf Exp Gelu GroupNormalization HardSigmoid
+    HardSwish LayerNormalization LeakyRelu Log Neg Not PRelu Relu Sigmoid Softmax Sqrt Tanh"""
 _RULES: dict[str, Callable[..., Value | None]] = {
     **dict.fromkeys(_SHAPE_PRESERVING.split(), _same),
     **dict.fromkeys(["Add", "And", "Div", "Max", "Min", "Mod", "Mul", "Or", "Sub", "Xor"], _arithmetic),

@@ -164,7 +164,8 @@ def _run_reference(node: Node, arrays: Sequence[Array]) -> list[Array]:
     model = onnx_inference.model_of(node)
     feeds = dict(zip((x.name for x in model.graph.input), arrays, strict=True))
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             results = ReferenceEvaluator(model).run(None, feeds)
     except Exception as error:  # it raises all kinds for what it lacks
         raise _GiveUpError from error

@@ -10,7 +10,7 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi._pybind_state import get_all_opkernel_def
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, RuntimeException
 
 from paddle2onnx_py.helper import Helper, Step
 from paddle2onnx_py.ir.dtypes import BFLOAT16, BOOL, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT8
@@ -256,7 +256,7 @@ NATIVE = {
     "dft": (op("DFT", 8, 1, onesided=1), floats(2, 5, 3, 1)),
     "inverse_dft": (op("DFT", inverse=1), floats(2, 3, 4, 2)),
     "dft_on_an_axis": (op("DFT", None, -3), floats(2, 4, 3, 2)),
-    "stft": (lambda g, x, window: g.STFT(x, g.constant(3), window), floats(2, 20, 1), floats(8)),
+    "stft": (lambda g, x, window: g.STFT(x, g.constant(3), window, onesided=1), floats(2, 20, 1), floats(8)),
     "quantize": (op("QuantizeLinear", f32(0.01, 0.1, 0.2), np.int8([0, 3, -4])), CUBE),
     "quantize_by_one_scale": (op("QuantizeLinear", f32(0.01), np.int8([3]), axis=0), CUBE),
     "quantize_to_16_bits": (op("QuantizeLinear", np.float32(1e-3), np.int16(3)), CUBE),
@@ -462,7 +462,7 @@ def test_sizes_that_a_convolution_reads_need_no_allowzero(count):
 
 
 def test_a_reshape_to_unknown_sizes_still_checks_them():
-    with pytest.raises(Fail, match="cannot be reshaped"):
+    with pytest.raises((Fail, RuntimeException), match="cannot be reshaped"):
         run(op("Reshape", allowzero=1), [CUBE, np.array([5])], 17)
 
 

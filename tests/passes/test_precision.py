@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, RuntimeException
 
 from paddle2onnx_py.ir.dtypes import FLOAT32, INT32, INT64
 from tests.passes.graphs import build, optimized_ops, session, weights
@@ -100,5 +100,5 @@ ASSUMPTIONS = {
 def test_a_node_that_assumes_a_size_of_one_still_fails_on_another(function):
     model = session(build(function, ("n", "w")))
     model.run(None, {"x0": weights(1, 3)})
-    with pytest.raises(Fail, match=r"Squeeze|Reshape"):
+    with pytest.raises((Fail, RuntimeException), match=r"Squeeze|Reshape"):
         model.run(None, {"x0": weights(2, 3)})

@@ -7,6 +7,7 @@ from paddle2onnx_py.ir.dtypes import FLOAT32, FLOAT64
 from paddle2onnx_py.ir.graph import Value
 from paddle2onnx_py.rewriter import Rules, since
 from paddle2onnx_py.rewriter.matching import operands, producer
+from paddle2onnx_py.targets.onnxruntime.optimizer import barrier
 
 rules = Rules()
 
@@ -36,22 +37,22 @@ def _before_transpose(x: Value) -> Value | None:
 
 @rules.replaces("MatMul", since(11))
 def multiply_without_transpose(g: Helper, x: Value, y: Value) -> Value | None:
-    """Release 1.15 fuses a Transpose and a MatMul into an op for which it has no float64 kernel.
-
-    A stack of full matrices keeps its Transpose, as each other form would copy it.
-    """
+    """Releases up to 1.23 fuse a Transpose and a MatMul into an op that has no float64 kernel."""
     if x.dtype != FLOAT64 or x.shape is None or y.shape is None:
         return None
     left, right = _before_transpose(x), _before_transpose(y)
     if x.rank == y.rank == 2 and (left or right):
         return g.Gemm(left or x, right or y, transA=int(left is not None), transB=int(right is not None))
-    a, b = _transpose_vectors(g, left) or x, _transpose_vectors(g, right) or y
-    return None if a is x and b is y else g.MatMul(a, b)
+    if not left and not right:
+        return None
+    a = (_transpose_vectors(g, left) or barrier(g, x)) if left else x
+    b = (_transpose_vectors(g, right) or barrier(g, y)) if right else y
+    return g.MatMul(a, b)
 
 
-def _transpose_vectors(g: Helper, x: Value | None) -> Value | None:
+def _transpose_vectors(g: Helper, x: Value) -> Value | None:
     """Turn rows into columns, or columns into rows, which moves no element."""
-    if x is None or 1 not in x.dims[-2:]:
+    if 1 not in x.dims[-2:]:
         return None
     *_, rows, columns = x.dims
     if isinstance(rows, int) and isinstance(columns, int) and rows and columns:

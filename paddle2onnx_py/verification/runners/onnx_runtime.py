@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,9 @@ class OnnxRuntimeRunner:
         timer = threading.Timer(self._timeout, setattr, (options, "terminate", True))
         timer.start()
         try:
-            return list(session.run(None, feed, options))
+            results = zip(session.get_outputs(), session.run(None, feed, options), strict=True)
+            # Release 1.23 returns an input as a view that does not keep the input alive.
+            return [copy(result) if output.name in feed else result for output, result in results]
         except Exception as error:
             if options.terminate:
                 raise RunTimeoutError(self._timeout) from error

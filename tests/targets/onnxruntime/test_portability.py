@@ -48,7 +48,7 @@ def test_the_nodes_that_join_the_directions_of_a_layer_stay():
         ((2, 4, 1), "float64", "Reshape MatMul"),
         ((2, 1, 4), "float64", "Reshape MatMul"),
         ((2, 1, 0), "float64", "Squeeze Unsqueeze MatMul"),
-        ((2, 4, 3), "float64", "Transpose MatMul"),
+        ((2, 4, 3), "float64", "Transpose Sum MatMul"),
         ((4, 3), "float32", "Transpose MatMul"),
     ],
 )
