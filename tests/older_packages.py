@@ -12,7 +12,7 @@ BUGS = {
         "it has no ConvInteger for int8": "test_the_table_holds_every_gap_of_onnx_runtime",
         "its kernels fail on empty tensors": r"""
             test_random_programs_match_paddle keep_their_state_on_nothing test_extremes.*\[affine_grid\]
-            \[(reduce_empty|empty_batch|truth_of_nothing|conv_float64|einsum_(sum|safe|of_three))\]""",
+            \[(no_iterations|reduce_empty|empty_batch|truth_of_nothing|conv_float64|einsum_(sum|safe|of_three))\]""",
         "its AveragePool counts the overhang": r"Nchwc-pool tensorrt.*\[overhang\] ncnn.*\[ceil_mode\]",
         "its optimizer fails": r"""
             \[sum_from_number QuickGelu-float64 test_how_a_weight_is_stored openvino.*input,.clipped""",
