@@ -31,7 +31,7 @@ def measure_agreement(
     if not is_float(expected.dtype):
         return Agreement(float(np.mean(actual == expected)), f"values of {name} are the same")
     actual, expected = as_floats(actual), as_floats(expected)
-    if expected.min() >= 0 and expected.max() <= 1:
+    if expected.min() >= 0 and expected.max() <= 1 and np.isfinite(actual).all():
         for axis in (-1, 1)[: expected.ndim]:
             if np.allclose(expected.sum(axis), 1, atol=0.01):
                 chosen = np.take_along_axis(expected, actual.argmax(axis, keepdims=True), axis)

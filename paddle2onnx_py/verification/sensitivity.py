@@ -18,6 +18,7 @@ _FLOAT32_NOISE, _FLOAT16_NOISE = 1e-5, 2e-3
 class Deviation(NamedTuple):
     wrong_values: int = 0
     rel_error: float = 0
+    non_finite: int = 0  # of the wrong values: NaN or infinity on either side, which has no relative error
 
     @classmethod
     def of(cls, actual: Any, expected: Any, tolerance: Tolerance) -> "Deviation":
@@ -26,10 +27,13 @@ class Deviation(NamedTuple):
         if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
             return cls(max(actual.size, expected.size), np.inf)
         wrong, _, rel_error = find_errors(actual, expected, tolerance)
-        return cls(int(np.count_nonzero(wrong)), rel_error)
+        is_finite = np.isfinite(actual[wrong]) & np.isfinite(expected[wrong])
+        return cls(is_finite.size, rel_error, int(np.count_nonzero(~is_finite)))
 
     def explains(self, observed: "Deviation") -> bool:
         """Whether this effect of noise is about as large as a difference between the models."""
+        if 2 * self.non_finite < observed.non_finite:
+            return False
         if not observed.wrong_values:
             return self.rel_error >= observed.rel_error
         if not self.wrong_values:  # the noise stays just within the tolerance

@@ -8,6 +8,8 @@ from paddle import nn
 from paddle.nn import functional as F
 
 from paddle2onnx_py import VerificationError, convert, verify
+from paddle2onnx_py.verification.agreement import measure_agreement
+from paddle2onnx_py.verification.compare import Tolerance
 from tests.harness import H, N, W, floats, ints
 from tests.verification.planting import (
     anonymize_nodes,
@@ -62,6 +64,26 @@ def same_conv():
     return nn.Conv2D(3, 2, 3, stride=2, padding="SAME")
 
 
+def causal_softmax(x):
+    size = paddle.shape(x)[1]
+    return F.softmax(x @ x.transpose([0, 2, 1]) / 1e3 + paddle.triu(paddle.full([size, size], -np.inf), 1))
+
+
+def add_to_result(op, value):
+    def plant(graph):
+        append_to(graph, node_of(graph, op), "Add", constant(graph, "planted", np.float32(value)))
+
+    return plant
+
+
+def keep_first_rows(count):
+    def plant(graph):
+        bounds = (constant(graph, f"planted_{n}", np.int64([n])) for n in (0, count))
+        append_to(graph, node_of(graph, "tanh_0"), "Slice", *bounds)
+
+    return plant
+
+
 IMAGE = floats(N, 3, H, W)
 FAULTS = {
     "scores_zeroed": (boxes_and_scores, floats(N, 50, 24), scale_scores(0)),
@@ -78,6 +100,15 @@ FAULTS = {
     "random_node": (paddle.tanh, IMAGE, retype("tanh_0", "RandomUniformLike")),
     "relu6": (F.relu6, IMAGE, set_operand("relu6_0", 2, np.float32(1e30))),
     "epsilon": (lambda: nn.LayerNorm(32), floats(N, 32), set_attributes("layer_norm_0", epsilon=1e-6)),
+    "nan": (paddle.tanh, IMAGE, add_to_result("tanh_0", np.nan)),
+    "infinity": (paddle.tanh, IMAGE, add_to_result("tanh_0", np.inf)),
+    "infinite_mask": (causal_softmax, floats(N, W, 4), set_operand("triu_0", 1, np.int64(2), "Trilu")),
+    "beside_infinity": (
+        lambda x: paddle.clip(paddle.log(F.relu(x)) * 3, -20, 20),
+        IMAGE,
+        retype("scale_0", "Div"),
+    ),
+    "rows_of_a_table": (lambda x: paddle.tanh(x).sum(0), floats(N, 4), keep_first_rows(16)),
 }
 
 
@@ -100,6 +131,11 @@ def test_a_fault_that_the_outputs_hide_is_found_in_the_inner_tensors(tmp_path):
         "mismatch",
         "tanh_0",
     )
+
+
+def test_nan_does_not_agree_with_a_low_probability():
+    background = np.full((1, 1, 4, 4), 0.1, np.float32)
+    assert measure_agreement("map", background * np.nan, background, Tolerance(0.02), False).share == 0
 
 
 def rare_loop(x):

@@ -37,6 +37,7 @@ class Profile(NamedTuple):
     magnitude: float
     least_batch: int = 1  # for a large model
     has_padding: bool = False  # rows end in zeros, or in the lowest index
+    rows: int = 0  # replaces the batch if all inputs are tables, such as the nodes and edges of a graph
 
     def scaled(self, factor: float) -> "Profile":
         sizes = tuple(tuple(max(round(size * factor), 1) for size in row) for row in self.sizes)
@@ -47,7 +48,7 @@ class Profile(NamedTuple):
 PROFILES = [
     Profile(1, ((13,), (65, 95), (9, 17, 15)), integer=2, magnitude=1),
     Profile(2, ((24,), (96, 64), (8, 16, 24)), integer=4, magnitude=25, least_batch=2, has_padding=True),
-    Profile(5, ((150,), (38, 50), (6, 10, 14)), integer=3, magnitude=0.02),
+    Profile(5, ((150,), (38, 50), (6, 10, 14)), integer=3, magnitude=0.02, rows=37),
 ]
 
 
@@ -111,9 +112,12 @@ class FeedGenerator:
         return {name: choose(variable) for name, variable in self._solver.variables.items()}
 
     def _solve_within_budget(self, profile: Profile) -> Propagation:
-        best = self._solver.solve(self._want(profile))
         fewer = profile._replace(batch=profile.least_batch)
-        for smaller in (fewer, fewer.scaled(0.5), fewer.scaled(0.25)):
+        choices = [profile, fewer, fewer.scaled(0.5), fewer.scaled(0.25)]
+        if profile.rows and all(map(_is_table, self._inputs)):
+            choices.insert(0, profile._replace(batch=profile.rows))
+        best = self._solver.solve(self._want(choices[0]))
+        for smaller in choices[1:]:
             if best.count_elements() > _MAX_ELEMENTS:
                 best = min(best, self._solver.solve(self._want(smaller)), key=Propagation.count_elements)
         return best
@@ -150,6 +154,10 @@ class FeedGenerator:
         elif array.size > 1 or not domain.is_bounded:
             array.flat[:1] = high if array.size > 1 else low + profile.integer - 1
         return _pad(array, low) if profile.has_padding else array
+
+
+def _is_table(x: Input) -> bool:
+    return len(x.shape) <= 2 and all(isinstance(size, int) for size in x.shape[1:])
 
 
 def _pad(array: Array, fill: int) -> Array:

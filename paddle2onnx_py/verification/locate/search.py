@@ -21,6 +21,7 @@ from paddle2onnx_py.verification.locate.segments import Segment, find_segment
 from paddle2onnx_py.verification.magnitudes import root_mean_square
 from paddle2onnx_py.verification.onnx_graph import subgraphs, walk
 from paddle2onnx_py.verification.report import Cause, Comparison, Point
+from paddle2onnx_py.verification.sensitivity import is_inexact
 
 _SUSPICIOUS_ERROR = 0.1  # times an op's tolerance: more than float32's rounding explains
 _NEED_AN_ELEMENT = ("ArgMax", "ArgMin", "AveragePool", "GridSample", "MaxPool", "TopK")
@@ -230,7 +231,8 @@ def _has_overflowed(run: GraphRun, segment: Segment, name: str) -> bool:
     if run.context.iterations and not _is_finite(run.expected[name]):
         return True
     inner = (run.isolated.scope[operand] for operand in segment.operands if operand in run.expected)
-    return not all(map(_is_finite, inner)) and not _is_finite(run.isolated.computed[name])
+    results = run.expected[name], run.isolated.computed[name]
+    return not all(map(_is_finite, inner)) and any(is_inexact(x) and np.isnan(x).any() for x in results)
 
 
 def _chooses_from_nothing(run: GraphRun, segment: Segment) -> bool:
