@@ -138,6 +138,13 @@ def test_nan_does_not_agree_with_a_low_probability():
     assert measure_agreement("map", background * np.nan, background, Tolerance(0.02), False).share == 0
 
 
+def test_ties_may_come_in_any_order_when_the_keys_are_computed_twice(tmp_path):
+    model = saved(tmp_path, lambda x: (x[:, 1] * 2, paddle.argsort(x[:, 1]) + 1), ints(N, 2))
+    assert verify(model, convert_to_file(model, tmp_path / "m.onnx")).passed
+    plant = set_attributes("argsort_0", "TopK", largest=1)
+    assert verify(model, convert_to_file(model, tmp_path / "m.onnx", plant)).verdict == "mismatch"
+
+
 def rare_loop(x):
     if x.mean() > 1e6:
         while x.sum() > 1:

@@ -191,8 +191,7 @@ class GraphRun:
         if any(map(op_traits.is_quantizing, segment.ops)):
             is_wrong, _, _ = find_errors(actual, expected, tolerance)
             return float(is_wrong.mean()) <= max(_HALFWAY_FRACTION, 1 / expected.size)
-        keys = next((self.isolated.scope.get(x.name) for x in variables(op.inputs)), None)
-        if op.type in _SELECTIONS and isinstance(keys, np.ndarray) and keys.ndim:
+        if op.type in _SELECTIONS and (keys := self._find_keys(segment)) is not None:
             return _select_the_same(
                 op, keys, actual, expected, are_indices=self._origin(name) is op.outputs[1]
             )
@@ -214,6 +213,13 @@ class GraphRun:
         actuals = [_cast_like(computed[x], tensor) for x, tensor in results.items()]
         aligned = dict(zip(results, align_ties(actuals, list(results.values()), tolerance), strict=True))
         return name in aligned and compare(name, aligned[name], expected, tolerance).problem is None
+
+    def _find_keys(self, segment: Segment) -> Array | None:
+        """What a selection orders. The converter may have merged it with an equal tensor of another name."""
+        var, scope = next(variables(segment.op.inputs)), self.isolated.scope
+        operands = (scope[name] for name in segment.operands if isinstance(scope[name], np.ndarray))
+        keys = scope.get(var.name, next((x for x in operands if x.ndim == len(var.shape or ())), None))
+        return keys if isinstance(keys, np.ndarray) and keys.ndim else None
 
 
 def _select_the_same(op: Op, keys: Array, actual: Array, expected: Array, *, are_indices: bool) -> bool:
