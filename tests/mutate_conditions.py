@@ -145,7 +145,7 @@ class Mutator:
             os._exit(1)
 
     def pytest_runtestloop(self, session):
-        for self._test in session.shape_values:
+        for self._test in session.items:
             start = time.process_time()
             self._test.ihook.pytest_runtest_protocol(item=self._test, nextitem=None)
             self._seconds[self._test] = time.process_time() - start
