@@ -13,7 +13,9 @@ from paddle2onnx_py import passes, targets
 from paddle2onnx_py.helper import Step
 from paddle2onnx_py.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 from paddle2onnx_py.ir.graph import Value
-from paddle2onnx_py.ir.weights import ComputedWeight
+from paddle2onnx_py.ir.weights import CompressedWeight, ComputedWeight
+from paddle2onnx_py.passes.derived_weights import can_derive
+from paddle2onnx_py.passes.share_weights import share_equal_data
 from tests.passes.graphs import (
     EMPTY_BATCH,
     SIZES,
@@ -48,6 +50,7 @@ from tests.passes.patterns import (
     swapped_norm,
     tanh_gelu,
     twice,
+    typed,
     unread,
 )
 
@@ -431,3 +434,23 @@ def test_attention_keeps_paddles_form_where_nothing_fuses_it(target, opset):
     graph = build(encoder, TOKENS, optimize=False)
     passes.optimize(graph, targets.load(target, opset))
     assert "Div" not in op_counts(graph)
+
+
+def test_a_compressed_weight_is_not_rewritten():
+    assert not can_derive(CompressedWeight(ComputedWeight(FLOAT16, (4, 4), lambda: weights(4, 4))))
+
+
+def test_equal_constants_of_two_models_share_their_data():
+    first, second = (Value(FLOAT32, (4,), weights(4)) for _ in range(2))
+    share_equal_data([first, second, Value(FLOAT32, (4,))])
+    assert first.data is second.data
+
+
+@pytest.mark.parametrize("batch", [3, 1])
+def test_the_nodes_that_join_the_directions_of_a_recurrent_layer_stay(batch):
+    def function(g, x):
+        filters = [g.constant(weights(2, 4, 4, seed=seed)) for seed in (0, 1)]
+        y = typed(g, "RNN", [x, *filters], (5, 2, batch, 4), hidden_size=4, direction="bidirectional")
+        return g.Unsqueeze(g.Reshape(g.Transpose(y, perm=[0, 2, 1, 3]), [5, batch, 8]), [0])
+
+    assert_unchanged(function, (5, batch, 4))

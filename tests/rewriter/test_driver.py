@@ -8,7 +8,9 @@ from paddle2onnx_py.ir.dtypes import FLOAT32
 from paddle2onnx_py.ir.graph import Value
 from paddle2onnx_py.ir.weights import ComputedWeight
 from paddle2onnx_py.rewriter import Rules, simplify
+from paddle2onnx_py.rewriter.rules import since
 from paddle2onnx_py.rewriter.use_counts import UseCounts
+from tests.harness.targets import default_target
 from tests.passes.graphs import assert_unchanged, build, op_counts, optimized_ops, weights
 from tests.passes.patterns import (
     IMAGE,
@@ -182,3 +184,11 @@ def test_a_graph_without_sizes_or_equal_weights_is_walked_once(monkeypatch):
     monkeypatch.setattr(passes, "simplify", lambda graph, rules, target: walks.append(rules))
     build(lambda g, x: g.Max(x, weights(5000, 1, 4)), ROWS)
     assert len(walks) == 1
+
+
+@pytest.mark.parametrize(("opset", "left"), [(12, "Abs"), (13, "Neg")])
+def test_a_rule_applies_from_its_opset(opset, left):
+    rules, graph = Rules(), build(lambda g, x: g.Abs(x), ROWS, optimize=False)
+    rules.replaces("Abs", when=since(13))(lambda g, x: g.Neg(x))
+    simplify(graph, rules, default_target(opset))
+    assert op_counts(graph) == {left: 1}
