@@ -76,6 +76,10 @@ def test_the_operands_are_dequantized_in_place_of_the_product(op_type, shape):
     assert left == {"QuantizeLinear": 1, "DequantizeLinear": 2, op_type: 1}
 
 
+def test_a_single_factor_gives_a_scale_without_an_axis():
+    assert all(node.inputs[1].rank == 0 for node in build(frozen, SHAPE).nodes if node.op_type != "Conv")
+
+
 def of_unknown_rank(g, x):
     operands = [g.cast(quantize(g, x), FLOAT32), g.constant(integers(4, 4))]
     return g.append("MatMul", operands, [Value(FLOAT32, None)])[0] * 1e-3

@@ -7,7 +7,7 @@ from paddle2onnx_py import passes
 from paddle2onnx_py.ir.dtypes import FLOAT32
 from paddle2onnx_py.ir.graph import Value
 from paddle2onnx_py.ir.weights import ComputedWeight
-from paddle2onnx_py.rewriter import Rules, simplify
+from paddle2onnx_py.rewriter import Rules, rewrite, simplify
 from paddle2onnx_py.rewriter.rules import since
 from paddle2onnx_py.rewriter.use_counts import UseCounts
 from tests.harness.targets import default_target
@@ -190,5 +190,5 @@ def test_a_graph_without_sizes_or_equal_weights_is_walked_once(monkeypatch):
 def test_a_rule_applies_from_its_opset(opset, left):
     rules, graph = Rules(), build(lambda g, x: g.Abs(x), ROWS, optimize=False)
     rules.replaces("Abs", when=since(13))(lambda g, x: g.Neg(x))
-    simplify(graph, rules, default_target(opset))
+    assert rewrite(graph, rules, default_target(opset)) == (left == "Neg")
     assert op_counts(graph) == {left: 1}
