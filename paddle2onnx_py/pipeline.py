@@ -17,7 +17,6 @@ from paddle2onnx_py.ir.program import LENGTHS_SUFFIX, Program, Var
 from paddle2onnx_py.lowering import OpsetTooLowError, lower
 from paddle2onnx_py.options import Options
 from paddle2onnx_py.passes.output_ranks import declare_output_ranks, likeliest_ranks
-from paddle2onnx_py.passes.prepend_preprocessing import prepend_preprocessing
 from paddle2onnx_py.precision.compressed import keep_compressed
 from paddle2onnx_py.registry.plugins import load_plugins
 from paddle2onnx_py.rewriter import remove_dead_code
@@ -106,6 +105,8 @@ def _build(
     if options.input_shapes:
         edits.check_sizes(graph)
     if preparation := edits.read_preparation(program, options):
+        from paddle2onnx_py.passes.prepend_preprocessing import prepend_preprocessing
+
         prepend_preprocessing(
             graph, [x.name for x in program.main.args].index(preparation.input_name), preparation
         )

@@ -1,12 +1,14 @@
 """The changes that a user asks of a program before it is mapped."""
 
+from __future__ import annotations
+
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from paddle2onnx_py.edits.cuts import cut, find_boundary
 from paddle2onnx_py.edits.metadata import collect_metadata
 from paddle2onnx_py.edits.names import resolve_renames
-from paddle2onnx_py.edits.preparation import read_preparation
 from paddle2onnx_py.edits.shape_errors import check_sizes, wrap_shape_errors
 from paddle2onnx_py.edits.shapes import resolve_input_shapes
 from paddle2onnx_py.edits.state import describe_initial_state, expose_state
@@ -14,6 +16,9 @@ from paddle2onnx_py.edits.weights import set_weights
 from paddle2onnx_py.ir.program import Program
 from paddle2onnx_py.options import Options
 from paddle2onnx_py.parser.side_files import find_side_files
+
+if TYPE_CHECKING:
+    from paddle2onnx_py.preprocessing.preparation import Preparation
 
 __all__ = [
     "check_sizes",
@@ -29,6 +34,14 @@ __all__ = [
     "source_files",
     "wrap_shape_errors",
 ]
+
+
+def read_preparation(program: Program, options: Options) -> Preparation | None:
+    if not options.preprocess:
+        return None
+    from paddle2onnx_py.edits.preparation import find_preparation  # few conversions need these imports
+
+    return find_preparation(program, options)
 
 
 def source_files(program: Program, options: Options) -> list[Path]:

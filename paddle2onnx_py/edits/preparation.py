@@ -9,9 +9,7 @@ from paddle2onnx_py.preprocessing.side_file import find_steps
 from paddle2onnx_py.preprocessing.steps import Normalize, Step, to_bgr
 
 
-def read_preparation(program: Program, options: Options) -> Preparation | None:
-    if not options.preprocess:
-        return None
+def find_preparation(program: Program, options: Options) -> Preparation:
     images = [x for x in program.main.args if x.dtype == FLOAT32 and len(x.shape or ()) == 4]
     layouts = [(x.name, axis) for x in images if (axis := _find_channel_axis(x.shape or ()))]
     if len(layouts) != 1:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from typing_extensions import Self
 
 from paddle2onnx_py.helper import folding, noops, shape_inference, shape_values
 from paddle2onnx_py.ir.dtypes import FLOAT32, INT64, Array, DType
@@ -18,6 +17,9 @@ from paddle2onnx_py.ir.program import Op
 from paddle2onnx_py.ir.schemas import Signature, as_dtype, signature
 from paddle2onnx_py.ir.weights import Weight
 from paddle2onnx_py.target import STANDARD, Target
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _INTEGER = frozenset({int})
 

@@ -13,7 +13,6 @@ from paddle2onnx_py.parser.limits import MalformedError, damaged
 from paddle2onnx_py.parser.names import Names
 from paddle2onnx_py.parser.params_file import AttachWeights
 from paddle2onnx_py.parser.pir_json import Json, TensorType, parse
-from paddle2onnx_py.parser.pir_onednn import restate
 from paddle2onnx_py.parser.pir_ops import IGNORED_ATTRS, ONEDNN, RECOMPUTED_OPERANDS, OpKind, kind_of
 from paddle2onnx_py.parser.scopes import Cell, Scopes, Writes
 
@@ -140,6 +139,8 @@ class _Reader:
             self.scopes.add(update)
 
     def _add_restated(self, fused: Op) -> None:
+        from paddle2onnx_py.parser.pir_onednn import restate  # which loads all the legacy ops
+
         for op in restate(fused):
             op.layer, op.saved_type, op.saved_at = fused.layer, fused.saved_type, fused.saved_at
             op.name = op.name or (fused.name if op.type == fused.type else self._names.for_op(op.type))

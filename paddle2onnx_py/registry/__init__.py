@@ -30,7 +30,9 @@ PACKAGE = "paddle2onnx_py.mappers"
 _COMMON_MODULES = """tensor.shape tensor.creation math.elementwise nn.activation tensor.concat_split
     nn.normalization nn.conv tensor.slicing nn.softmax linalg.matmul math.unary nn.pool nn.interpolate
     math.reduce tensor.gather nn.dropout math.logic tensor.padding tensor.sorting detection.nms
-    control_flow.branches control_flow.loops control_flow.list_ops"""
+    control_flow.branches control_flow.loops control_flow.list_ops nn.grid nn.rnn math.cumulative
+    tensor.diagonals math.bitwise linalg.norms detection.anchors tensor.scatter nn.pixels nn.deformable
+    linalg.products math.fourier detection.roi detection.proposals nn.decoding"""
 NO_MAPPER = "no mapper"
 _ALWAYS_IGNORED = frozenset({"is_test"})  # Paddle saves it on every op; a mapper that needs it names it
 

@@ -18,10 +18,9 @@ def test_a_usual_model_loads_only_what_it_needs(saved, tmp_path):
     words = ["convert", f"models/{saved}/classifier", "-o", str(tmp_path / "model.onnx")]
     loaded = printed_by(f"import sys, paddle2onnx_py.cli as c; c.main({words!r}); print(*sys.modules)")
     assert (tmp_path / "model.onnx").exists() and "paddle2onnx_py.mappers.nn.conv" in loaded
-    ours = {
-        f"paddle2onnx_py.{name}"
-        for name in ("mappers.math.fourier", "mappers.detection.nms", "cli.batch", "api.merge")
-    }
+    unused = """mappers.math.fourier mappers.detection.nms cli.batch api.merge preprocessing parser.pir_onednn
+        targets._shared.loops"""
+    ours = {f"paddle2onnx_py.{name}" for name in unused.split()}
     assert not {"onnx.reference", "onnxruntime", "logging", "rich", "yaml", *ours}.intersection(loaded)
 
 

@@ -12,7 +12,7 @@ from paddle2onnx_py.passes.hoist_invariants import runs_at_least_once
 from paddle2onnx_py.rewriter import Rewriter, Rules, rewrite
 from paddle2onnx_py.rewriter.matching import match_scalar_op, operands, producer, scalar_value
 from paddle2onnx_py.target import Target
-from paddle2onnx_py.targets._shared.loops.structure import (
+from paddle2onnx_py.targets._shared.loop_structure import (
     Carried,
     Scanned,
     body_of,

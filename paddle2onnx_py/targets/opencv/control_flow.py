@@ -18,7 +18,7 @@ from paddle2onnx_py.ir.dtypes import INT64
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.rewriter import Rules, rewrite
 from paddle2onnx_py.target import Target
-from paddle2onnx_py.targets._shared.loops.structure import body_of, outer_values, scanned_values
+from paddle2onnx_py.targets._shared.loop_structure import body_of, outer_values, scanned_values
 
 _IMAGE_RANK = 3  # the fewest axes of a tensor whose channels it packs in blocks
 

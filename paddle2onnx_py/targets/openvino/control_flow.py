@@ -10,8 +10,7 @@ from paddle2onnx_py.ir.op_classes import RESHAPES, SHAPE_READERS
 from paddle2onnx_py.rewriter import Replacement, Rewriter, Rules, rewrite
 from paddle2onnx_py.rewriter.matching import operands, producer
 from paddle2onnx_py.target import Target
-from paddle2onnx_py.targets._shared.loops import carried
-from paddle2onnx_py.targets._shared.loops.structure import (
+from paddle2onnx_py.targets._shared.loop_structure import (
     body_of,
     carried_values,
     is_true,
@@ -19,6 +18,7 @@ from paddle2onnx_py.targets._shared.loops.structure import (
     read_size,
     scanned_values,
 )
+from paddle2onnx_py.targets._shared.loops import carried
 from paddle2onnx_py.targets.openvino.empty_tensors import empty
 
 rules, _guards, _copies = Rules(), Rules(), Rules()

@@ -8,8 +8,7 @@ from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.rewriter import Rewriter, Rules, rewrite
 from paddle2onnx_py.rewriter.matching import operands, producer
 from paddle2onnx_py.target import Target
-from paddle2onnx_py.targets._shared.loops.speculation import is_total_elementwise
-from paddle2onnx_py.targets._shared.loops.structure import (
+from paddle2onnx_py.targets._shared.loop_structure import (
     Carried,
     body_of,
     carried_values,
@@ -18,6 +17,7 @@ from paddle2onnx_py.targets._shared.loops.structure import (
     read_size,
     scanned_values,
 )
+from paddle2onnx_py.targets._shared.loops.speculation import is_total_elementwise
 from paddle2onnx_py.targets.tensorrt.shape_tensors import has_data_dependent_shape
 
 rules = Rules()

@@ -6,7 +6,7 @@ from paddle2onnx_py.helper.unification import value_like
 from paddle2onnx_py.ir.dtypes import INT64
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.rewriter import Rules
-from paddle2onnx_py.targets._shared.loops.structure import (
+from paddle2onnx_py.targets._shared.loop_structure import (
     Carried,
     body_of,
     carried_values,

@@ -6,7 +6,7 @@ from paddle2onnx_py.helper.folding import is_static, static_shape
 from paddle2onnx_py.helper.shape_values import MAX_LENGTH
 from paddle2onnx_py.ir.graph import Node, Value
 from paddle2onnx_py.ir.op_classes import SHAPE_READERS
-from paddle2onnx_py.targets._shared.loops.structure import shape_operands
+from paddle2onnx_py.targets._shared.loop_structure import shape_operands
 
 
 def shape_inputs(node: Node) -> list[Value] | None:

@@ -11,7 +11,7 @@ from paddle2onnx_py.ir.graph import Graph, Model, Value
 from paddle2onnx_py.lowering import lower
 from paddle2onnx_py.onnx_io import writer
 from paddle2onnx_py.rewriter import remove_dead_code
-from paddle2onnx_py.targets._shared.loops.structure import explain_varying_shape
+from paddle2onnx_py.targets._shared.loop_structure import explain_varying_shape
 from paddle2onnx_py.targets._shared.nms import COMPOSITES
 from paddle2onnx_py.targets._shared.nms.candidates import BLOCK
 from tests.harness import assert_same, run_onnx

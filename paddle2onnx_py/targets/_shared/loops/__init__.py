@@ -3,9 +3,9 @@
 from paddle2onnx_py.ir.graph import Graph
 from paddle2onnx_py.rewriter import remove_dead_code, rewrite
 from paddle2onnx_py.target import Target
+from paddle2onnx_py.targets._shared.loop_structure import explain_varying_shape
 from paddle2onnx_py.targets._shared.loops import carried, if_conversion, padding, scans
 from paddle2onnx_py.targets._shared.loops.sizes import unify_sizes
-from paddle2onnx_py.targets._shared.loops.structure import explain_varying_shape
 
 
 def simplify_control_flow(graph: Graph, target: Target) -> None:

@@ -5,7 +5,7 @@ from paddle2onnx_py.helper.unification import value_like
 from paddle2onnx_py.ir.graph import Node, Value
 from paddle2onnx_py.rewriter import Rewriter, Rules
 from paddle2onnx_py.rewriter.matching import scalar_value
-from paddle2onnx_py.targets._shared.loops.structure import (
+from paddle2onnx_py.targets._shared.loop_structure import (
     Carried,
     body_of,
     carried_values,

@@ -4,8 +4,8 @@ from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.helper.unification import value_like
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.rewriter import Rules
+from paddle2onnx_py.targets._shared.loop_structure import reads
 from paddle2onnx_py.targets._shared.loops.speculation import cannot_fail
-from paddle2onnx_py.targets._shared.loops.structure import reads
 
 rules = Rules()
 

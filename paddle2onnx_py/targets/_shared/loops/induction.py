@@ -6,8 +6,8 @@ from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.ir.graph import Node, Value
 from paddle2onnx_py.ir.op_classes import RESHAPES
 from paddle2onnx_py.rewriter.matching import operands, producer, scalar_value
+from paddle2onnx_py.targets._shared.loop_structure import body_of, carried_values, outer_values, read_size
 from paddle2onnx_py.targets._shared.loops.affine import Affine, AffineForms, Variable, is_index
-from paddle2onnx_py.targets._shared.loops.structure import body_of, carried_values, outer_values, read_size
 
 _MAX_ITERATIONS = 2**16  # a larger constant stands for no limit, and no buffer is made for it
 # The operand that is the larger one if the comparison holds, and the least difference.

@@ -11,9 +11,9 @@ from paddle2onnx_py.helper import Helper
 from paddle2onnx_py.helper.sizes import Entry, align_to_axis
 from paddle2onnx_py.ir.dims import Dim
 from paddle2onnx_py.ir.graph import Graph, Node, Value
+from paddle2onnx_py.targets._shared.loop_structure import add_dependents, read_size
 from paddle2onnx_py.targets._shared.loops.affine import AffineForms
 from paddle2onnx_py.targets._shared.loops.induction import Induction
-from paddle2onnx_py.targets._shared.loops.structure import add_dependents, read_size
 
 _T = TypeVar("_T")
 

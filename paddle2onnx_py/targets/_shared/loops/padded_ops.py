@@ -12,10 +12,10 @@ from paddle2onnx_py.ir.dtypes import is_float
 from paddle2onnx_py.ir.graph import Node, Value
 from paddle2onnx_py.ir.op_classes import SHAPE_READERS
 from paddle2onnx_py.rewriter.matching import operands, optional_input, producer, scalar_value
+from paddle2onnx_py.targets._shared.loop_structure import reads, shape_operands
 from paddle2onnx_py.targets._shared.loops.affine import Affine
 from paddle2onnx_py.targets._shared.loops.padded_body import PaddedBody, require
 from paddle2onnx_py.targets._shared.loops.speculation import is_total_elementwise
-from paddle2onnx_py.targets._shared.loops.structure import reads, shape_operands
 
 # What padding must hold so that it does not change the result.
 _NEUTRAL = {"ReduceSum": 0.0, "ReduceMean": 0.0, "ReduceMin": math.inf, "ArgMin": math.inf} | dict.fromkeys(

@@ -6,11 +6,7 @@ from paddle2onnx_py.ir.dtypes import INT64
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.rewriter import Rules, rewrite
 from paddle2onnx_py.target import Target
-from paddle2onnx_py.targets._shared.loops.affine import AffineForms
-from paddle2onnx_py.targets._shared.loops.induction import Induction
-from paddle2onnx_py.targets._shared.loops.padded_body import CannotPadError, PaddedBody, require
-from paddle2onnx_py.targets._shared.loops.padded_ops import emit_padded
-from paddle2onnx_py.targets._shared.loops.structure import (
+from paddle2onnx_py.targets._shared.loop_structure import (
     Carried,
     Scanned,
     body_of,
@@ -20,6 +16,10 @@ from paddle2onnx_py.targets._shared.loops.structure import (
     outer_values,
     scanned_values,
 )
+from paddle2onnx_py.targets._shared.loops.affine import AffineForms
+from paddle2onnx_py.targets._shared.loops.induction import Induction
+from paddle2onnx_py.targets._shared.loops.padded_body import CannotPadError, PaddedBody, require
+from paddle2onnx_py.targets._shared.loops.padded_ops import emit_padded
 
 
 def pad_loops(graph: Graph, target: Target) -> None:

@@ -5,9 +5,7 @@ from paddle2onnx_py.helper.unification import value_like
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.rewriter import Rules, rewrite
 from paddle2onnx_py.target import Target
-from paddle2onnx_py.targets._shared.loops.affine import AffineForms
-from paddle2onnx_py.targets._shared.loops.induction import Induction
-from paddle2onnx_py.targets._shared.loops.structure import (
+from paddle2onnx_py.targets._shared.loop_structure import (
     Carried,
     body_of,
     carried_values,
@@ -16,6 +14,8 @@ from paddle2onnx_py.targets._shared.loops.structure import (
     scanned_values,
     zeros_before_loop,
 )
+from paddle2onnx_py.targets._shared.loops.affine import AffineForms
+from paddle2onnx_py.targets._shared.loops.induction import Induction
 
 
 def buffer_scan_outputs(graph: Graph, target: Target) -> None:

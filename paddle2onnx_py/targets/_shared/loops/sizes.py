@@ -9,8 +9,8 @@ from paddle2onnx_py.ir import dims
 from paddle2onnx_py.ir.dims import Dim, SymbolicDim
 from paddle2onnx_py.ir.graph import Graph, Node, Value
 from paddle2onnx_py.rewriter.matching import operands, optional_input
+from paddle2onnx_py.targets._shared.loop_structure import carried_values
 from paddle2onnx_py.targets._shared.loops.affine import Affine, AffineForms
-from paddle2onnx_py.targets._shared.loops.structure import carried_values
 
 _MAX_ROUNDS = 8
 
